@@ -1,0 +1,91 @@
+// Package programs finds the outside programs that the tests and the demo run.
+// It reads the environment and PATH, writes only to the user's cache folder
+// (and micromamba to its own), and uses the network only to fill that cache.
+package programs
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+)
+
+const (
+	binDirVariable  = "INVENTORYD_BIN_DIR"
+	etcdVariable    = "ETCD"
+	versionVariable = "KUBERNETES_VERSION"
+)
+
+var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
+
+// Find returns the absolute path of etcd, kube-apiserver,
+// kube-controller-manager, kubectl, helm, prometheus or promtool.
+//
+// It looks at ETCD (for etcd), in the folder INVENTORYD_BIN_DIR, on PATH and in
+// the cache. What is in none of them it installs in the cache: through
+// micromamba if that is on PATH, else from the makers' releases. When
+// KUBERNETES_VERSION is set, Kubernetes programs of other versions are passed
+// over. Any number of processes may call Find at once.
+func Find(ctx context.Context, name string) (string, error) {
+	f := finder{goos: runtime.GOOS, goarch: runtime.GOARCH, client: http.DefaultClient, hosts: makers}
+	return f.find(ctx, name)
+}
+
+// finder holds what tests replace and the environment does not set.
+type finder struct {
+	goos, goarch string
+	client       *http.Client
+	hosts        hosts
+}
+
+func (f finder) find(ctx context.Context, name string) (string, error) {
+	wanted := strings.TrimPrefix(os.Getenv(versionVariable), "v")
+	version := defaultKubernetesVersion
+	if wanted != "" {
+		if !versionPattern.MatchString(wanted) {
+			return "", fmt.Errorf("%s is %q; give a full version, such as %s", versionVariable, wanted, version)
+		}
+		version = wanted
+	}
+	p, err := f.describe(name, version)
+	if err != nil {
+		return "", err
+	}
+	if path, err := installed(ctx, p, wanted); path != "" || err != nil {
+		return path, err
+	}
+	path, err := f.cached(ctx, p)
+	if err != nil {
+		return "", fmt.Errorf("get %s: %w; put it on PATH, or in a folder named by %s", name, err, binDirVariable)
+	}
+	return path, nil
+}
+
+// cached returns the cache's copy of p, installing it if there is none.
+func (f finder) cached(ctx context.Context, p program) (string, error) {
+	root, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	root = filepath.Join(root, "inventoryd", "programs", f.goos+"-"+f.goarch)
+	conda := entry(filepath.Join(root, "conda", p.conda.name+"-"+p.conda.version))
+	released := entry(filepath.Join(root, "release", p.release.id))
+	for _, e := range []entry{conda, released} {
+		if e.has(p.name) {
+			return e.path(p.name), nil
+		}
+	}
+
+	if micromamba, err := exec.LookPath("micromamba"); err == nil {
+		return conda.fill(ctx, p.name, func(dir string) error { return p.conda.install(ctx, micromamba, dir) })
+	}
+	if p.release.unavailable != "" {
+		return "", fmt.Errorf("%s, and micromamba, which can install it, is not on PATH", p.release.unavailable)
+	}
+	return released.fill(ctx, p.name, func(dir string) error { return p.release.install(ctx, f.client, dir) })
+}
