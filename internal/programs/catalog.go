@@ -21,8 +21,9 @@ type program struct {
 	name string
 	// versionArgs make it print its Kubernetes version. Others have none.
 	versionArgs []string
-	conda       condaPackage
-	release     release
+	// conda is zero for a program that conda-forge lacks.
+	conda   condaPackage
+	release release
 }
 
 func (f finder) describe(name, kubernetesVersion string) (program, error) {
@@ -66,7 +67,10 @@ func (f finder) describe(name, kubernetesVersion string) (program, error) {
 		}
 	case "prometheus", "promtool":
 		base := f.hosts.github + "/prometheus/prometheus/releases/download/v" + prometheusVersion
-		p.conda = condaPackage{"prometheus", prometheusVersion}
+		// conda-forge's package holds the server alone.
+		if name == "prometheus" {
+			p.conda = condaPackage{"prometheus", prometheusVersion}
+		}
 		p.release = release{
 			id:        "prometheus-" + prometheusVersion,
 			url:       fmt.Sprintf("%s/prometheus-%s.%s%s", base, prometheusVersion, platform, tarball),

@@ -5,6 +5,7 @@ package programs
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -28,9 +29,10 @@ var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
 //
 // It looks at ETCD (for etcd), in the folder INVENTORYD_BIN_DIR, on PATH and in
 // the cache. What is in none of them it installs in the cache: through
-// micromamba if that is on PATH, else from the makers' releases. When
-// KUBERNETES_VERSION is set, Kubernetes programs of other versions are passed
-// over. Any number of processes may call Find at once.
+// micromamba if that is on PATH and conda-forge has the program (it has no
+// promtool), else from the makers' releases. When KUBERNETES_VERSION is set,
+// Kubernetes programs of other versions are passed over. Any number of
+// processes may call Find at once.
 func Find(ctx context.Context, name string) (string, error) {
 	f := finder{goos: runtime.GOOS, goarch: runtime.GOARCH, client: http.DefaultClient, hosts: makers}
 	return f.find(ctx, name)
@@ -81,11 +83,30 @@ func (f finder) cached(ctx context.Context, p program) (string, error) {
 		}
 	}
 
-	if micromamba, err := exec.LookPath("micromamba"); err == nil {
-		return conda.fill(ctx, p.name, func(dir string) error { return p.conda.install(ctx, micromamba, dir) })
+	download := func() (string, error) {
+		if p.release.unavailable != "" {
+			return "", errors.New(p.release.unavailable)
+		}
+		return released.fill(ctx, p.name, func(dir string) error { return p.release.install(ctx, f.client, dir) })
 	}
-	if p.release.unavailable != "" {
-		return "", fmt.Errorf("%s, and micromamba, which can install it, is not on PATH", p.release.unavailable)
+	if p.conda.name == "" {
+		return download()
 	}
-	return released.fill(ctx, p.name, func(dir string) error { return p.release.install(ctx, f.client, dir) })
+
+	micromamba, condaErr := exec.LookPath("micromamba")
+	if condaErr != nil {
+		condaErr = errors.New("micromamba, which can install it, is not on PATH")
+	} else {
+		var path string
+		path, condaErr = conda.fill(ctx, p.name, func(dir string) error { return p.conda.install(ctx, micromamba, dir) })
+		if condaErr == nil || ctx.Err() != nil {
+			return path, condaErr
+		}
+	}
+	// conda-forge builds only some versions, and not for every platform.
+	path, err := download()
+	if err != nil {
+		return "", fmt.Errorf("%w, and %w", err, condaErr)
+	}
+	return path, nil
 }
