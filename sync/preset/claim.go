@@ -1,0 +1,127 @@
+package preset
+
+import (
+	"cmp"
+	"slices"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Claim is what an object's own markers say about its cluster. It proves
+// nothing about who made the object. Claims are comparable.
+type Claim struct {
+	// Cluster is as much of the name as the markers give. Namespace, or both
+	// parts, may be missing.
+	Cluster Cluster
+	// Marker is the label value that stands for the cluster, where that is not its name.
+	Marker string
+	// OwnerUID is the anchor's UID, for a rule with OwnedByAnchor to accept.
+	OwnerUID string
+
+	// keys name every cluster that the object may belong to.
+	keys [3]key
+	// clusterScoped claims get only the rules for cluster-scoped kinds.
+	clusterScoped bool
+}
+
+func (c Claim) String() string { return cmp.Or(c.Cluster.String(), c.Marker) }
+
+// key stands for one cluster, for its namesakes in any namespace, or for all
+// that write a marker. The zero key stands for none.
+type key struct{ namespace, name, marker string }
+
+func exactly(c Cluster) key     { return key{namespace: c.Namespace, name: c.Name} }
+func anyNamed(name string) key  { return key{name: name} }
+func writing(marker string) key { return key{marker: marker} }
+
+// voucher says that a key is alive: outright, or if another one is.
+type voucher struct{ alive, provided key }
+
+// Scannable tells whether the system's markers name their cluster, so that
+// Claim can find anything.
+func (p Preset) Scannable() bool { return p.claim != nil }
+
+// Claim tells whether an object carries the system's marker, and whose.
+func (p Preset) Claim(o Object) (Claim, bool) {
+	if p.claim == nil {
+		return Claim{}, false
+	}
+	return p.claim(o)
+}
+
+// SpecFor returns the rules and removal settings for a claim, to apply on the
+// API server where its object was found. It has anchors only if the claim names
+// its cluster in full.
+//
+// Apply it only to objects whose own claim is dead: the same rules can match an
+// object that a living cluster may have made. A fresh Census, not the anchors,
+// is the test to repeat before deleting.
+func (p Preset) SpecFor(c Claim) v1alpha1.Spec {
+	spec := p.spec(c.Cluster)
+	spec.Target, spec.Sync = nil, nil
+	if p.check(c.Cluster) != nil {
+		spec.Anchors = nil
+	}
+	if c.clusterScoped {
+		spec.Match = slices.DeleteFunc(spec.Match, func(r v1alpha1.Rule) bool { return r.Scope != v1alpha1.ScopeCluster })
+	}
+	if c.Marker != "" {
+		spec.Match = p.markerRules(c.Marker)
+	}
+	return spec
+}
+
+// Census learns from an API server's objects which clusters may be alive. It
+// is not safe for concurrent use.
+type Census struct {
+	preset   Preset
+	alive    map[key]bool
+	provided map[key][]key
+}
+
+// Census returns an empty census of the system's clusters.
+func (p Preset) Census() *Census {
+	return &Census{preset: p, alive: map[key]bool{}, provided: map[key][]key{}}
+}
+
+// Kinds returns the kinds that must be added in full, from every namespace,
+// before a no from Alive means anything. Where one cannot be listed or is not
+// served, nothing is known to be dead.
+func (c *Census) Kinds() []model.GroupKind {
+	var kinds []model.GroupKind
+	for _, a := range c.preset.spec(Cluster{}).Anchors {
+		kinds = union(kinds, []model.GroupKind{model.GroupKind(a.GroupKind())})
+	}
+	return union(kinds, c.preset.witnesses)
+}
+
+// Add counts an object. Those of other kinds are ignored, so a caller may add all that it sees.
+func (c *Census) Add(o Object) {
+	if c.preset.vouch == nil {
+		if o.GroupKind == c.preset.Anchor.GroupKind {
+			c.alive[exactly(Cluster{o.Namespace, o.Name})] = true
+			c.alive[anyNamed(o.Name)] = true
+		}
+		return
+	}
+	for _, v := range c.preset.vouch(o) {
+		if v.provided == (key{}) {
+			c.alive[v.alive] = true
+		} else {
+			c.provided[v.alive] = union(c.provided[v.alive], []key{v.provided})
+		}
+	}
+}
+
+// Alive tells whether any cluster that the claim may stand for exists. It errs
+// towards yes.
+func (c *Census) Alive(claim Claim) bool {
+	if claim.keys[0] == (key{}) {
+		return true
+	}
+	outright := func(k key) bool { return k != (key{}) && c.alive[k] }
+	return slices.ContainsFunc(claim.keys[:], func(k key) bool {
+		return outright(k) || slices.ContainsFunc(c.provided[k], outright)
+	})
+}

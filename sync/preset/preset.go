@@ -1,0 +1,135 @@
+// Package preset says what known systems look like from outside, as data. It
+// uses no network, disk or clock.
+//
+// A system is one file that declares a Preset, its test, and an entry in All.
+package preset
+
+import (
+	"fmt"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Preset describes one system.
+type Preset struct {
+	Name string
+	// Summary is one line.
+	Summary string
+	// Member is true if the objects live in the member cluster, and not on the
+	// API server that holds the anchors.
+	Member bool
+	// Anchor is the kind by which the system's clusters are discovered.
+	Anchor AnchorKind
+
+	// spec returns new values on each call, so that callers may keep them. Its
+	// Sync only says where the source is; it does not turn the syncer on.
+	spec func(Cluster) v1alpha1.Spec
+	// identify is nil if every object of the anchor's kind is a cluster of that name.
+	identify func(Object) (name string, ok bool)
+	// claim is nil if the system's markers name no cluster.
+	claim func(Object) (Claim, bool)
+	// vouch is nil if an anchor keeps alive only the cluster of its own name.
+	vouch func(Object) []voucher
+	// witnesses are the kinds that vouch reads besides those of the anchors.
+	witnesses []model.GroupKind
+	// markerRules returns the rules for a Claim that has a Marker.
+	markerRules func(marker string) []v1alpha1.Rule
+}
+
+// AnchorKind says what to watch to find a system's clusters.
+type AnchorKind struct {
+	model.GroupKind
+	Resource string
+	// Version is the usual one. Any served version will do.
+	Version    string
+	Namespaced bool
+	// Selector is a label selector that narrows the watch. Identify has the last word.
+	Selector string
+	// NeedsSpec is true if Identify reads Object.Spec.
+	NeedsSpec bool
+}
+
+// named returns the anchor of a cluster that is one object of this kind.
+func (k AnchorKind) named(c Cluster) v1alpha1.Anchor {
+	return v1alpha1.Anchor{
+		APIVersion: schema.GroupVersion{Group: k.Group, Version: k.Version}.String(),
+		Kind:       k.Kind, Namespace: c.Namespace, Name: c.Name,
+	}
+}
+
+// Cluster names a cluster as its system knows it. Namespace is empty if the
+// anchor is cluster-scoped.
+type Cluster struct{ Namespace, Name string }
+
+func (c Cluster) String() string {
+	if c.Namespace == "" {
+		return c.Name
+	}
+	return c.Namespace + "/" + c.Name
+}
+
+// Object is what a preset reads of an object. It changes and keeps none of it.
+type Object struct {
+	model.GroupKind
+	Namespace, Name     string
+	Labels, Annotations map[string]string
+	Owners              []metav1.OwnerReference
+	// Spec is needed only by Identify, and only under AnchorKind.NeedsSpec.
+	Spec map[string]any
+}
+
+// ObjectOf returns the metadata of an object of that kind.
+func ObjectOf(kind model.GroupKind, o metav1.Object) Object {
+	return Object{
+		GroupKind: kind, Namespace: o.GetNamespace(), Name: o.GetName(),
+		Labels: o.GetLabels(), Annotations: o.GetAnnotations(), Owners: o.GetOwnerReferences(),
+	}
+}
+
+// All returns the presets, in the order in which they are shown.
+func All() []Preset {
+	return []Preset{vcluster}
+}
+
+// Get returns the preset of that name.
+func Get(name string) (Preset, error) {
+	var known []string
+	for _, p := range All() {
+		if p.Name == name {
+			return p, nil
+		}
+		known = append(known, p.Name)
+	}
+	return Preset{}, fmt.Errorf("unknown preset %q: use one of %s", name, strings.Join(known, ", "))
+}
+
+// Identify tells whether an object is the anchor of one of the system's
+// clusters, and of which. It is strict, because a yes starts tracking; to learn
+// whether a cluster may still live, use a Census.
+func (p Preset) Identify(o Object) (Cluster, bool) {
+	if o.GroupKind != p.Anchor.GroupKind || isCopy(o) {
+		return Cluster{}, false
+	}
+	c, ok := Cluster{Namespace: o.Namespace, Name: o.Name}, true
+	if p.identify != nil {
+		c.Name, ok = p.identify(o)
+	}
+	if !ok || p.check(c) != nil {
+		return Cluster{}, false
+	}
+	return c, true
+}
+
+// isCopy tells whether a syncer made the object from a tenant's, who then
+// chose its other labels and annotations.
+func isCopy(o Object) bool {
+	_, byVcluster := o.Labels[vclusterMarker]
+	_, byK3k := o.Labels["k3k.io/clusterName"]
+	_, byInventoryd := o.Labels[v1alpha1.CopyLabel]
+	return byVcluster || byK3k || byInventoryd
+}

@@ -1,0 +1,132 @@
+package preset
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+)
+
+const vclusterMarker = "vcluster.loft.sh/managed-by"
+
+var (
+	deploymentKind = model.GroupKind{Group: "apps", Kind: "Deployment"}
+	podKind        = model.GroupKind{Kind: "Pod"}
+)
+
+var vcluster = Preset{
+	Name:    "vcluster",
+	Summary: "The copies that a vcluster's syncer makes on its host",
+	Anchor: AnchorKind{
+		GroupKind: model.Service, Resource: "services", Version: "v1", Namespaced: true,
+		Selector: "app=vcluster,release,!" + vclusterMarker,
+	},
+	spec: func(c Cluster) v1alpha1.Spec {
+		return v1alpha1.Spec{
+			// A running syncer answers the loss of a copy by deleting the tenant's
+			// original, so its workload keeps the cluster alive too.
+			Anchors: []v1alpha1.Anchor{
+				{APIVersion: "v1", Kind: "Service", Namespace: c.Namespace, Name: c.Name},
+				{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: c.Namespace, Name: c.Name},
+				{APIVersion: "apps/v1", Kind: "Deployment", Namespace: c.Namespace, Name: c.Name},
+			},
+			Match: append([]v1alpha1.Rule{{
+				// A namesake in another namespace writes the same value.
+				Labels: map[string]string{vclusterMarker: c.Name}, Namespaces: []string{c.Namespace},
+				Managers: []string{"vcluster"}, NeverAdopts: true, CopiesKeepMarkers: true,
+			}}, vclusterScopedRules(vclusterScopedMarker(c))...),
+			Sync: &v1alpha1.Sync{Source: v1alpha1.Source{
+				KubeconfigSecretRef: &v1alpha1.SecretRef{Namespace: c.Namespace, Name: "vc-" + c.Name, Key: "config"},
+			}},
+		}
+	},
+	// The chart's other Services have the same labels under other names.
+	identify: func(o Object) (string, bool) {
+		return o.Name, o.Labels["app"] == "vcluster" && o.Labels["release"] == o.Name
+	},
+	claim:       vclusterClaim,
+	vouch:       vclusterVouch,
+	witnesses:   []model.GroupKind{podKind},
+	markerRules: vclusterScopedRules,
+}
+
+// vclusterScopedRules match cluster-scoped kinds only, because a vcluster may
+// be named team-a-x-dev and so write this value on namespaced copies.
+func vclusterScopedRules(marker string) []v1alpha1.Rule {
+	rule := func(neverAdopts bool, resources ...string) v1alpha1.Rule {
+		return v1alpha1.Rule{
+			Labels: map[string]string{vclusterMarker: marker}, Scope: v1alpha1.ScopeCluster, Resources: resources,
+			Managers: []string{"vcluster"}, NeverAdopts: neverAdopts, CopiesKeepMarkers: true,
+		}
+	}
+	return []v1alpha1.Rule{
+		rule(true, "priorityclasses.scheduling.k8s.io", "storageclasses.storage.k8s.io",
+			"persistentvolumes", "volumesnapshotcontents.snapshot.storage.k8s.io"),
+		// Namespace sync imports the host's namespaces, so on other kinds the marker is no proof.
+		rule(false),
+	}
+}
+
+// vclusterScopedMarker returns the marker's value on cluster-scoped copies.
+func vclusterScopedMarker(c Cluster) string {
+	value := c.Namespace + "-x-" + c.Name
+	if len(value) <= 63 {
+		return value
+	}
+	sum := sha256.Sum256([]byte(value))
+	return strings.ReplaceAll(value[:52]+"-"+hex.EncodeToString(sum[:5]), ".-", "-")
+}
+
+func vclusterClaim(o Object) (Claim, bool) {
+	value := o.Labels[vclusterMarker]
+	if value == "" {
+		return Claim{}, false
+	}
+	if o.Namespace == "" {
+		// The value cannot always be read back, so it is compared with what each
+		// living cluster would write. The name is only for people.
+		return Claim{Cluster: vclusterBehind(value), Marker: value, keys: [3]key{writing(value)}}, true
+	}
+	c := Cluster{o.Namespace, value}
+	if slices.ContainsFunc(o.Owners, func(r metav1.OwnerReference) bool { return r.Kind == "Service" && r.Name == value }) {
+		return Claim{Cluster: c, keys: [3]key{exactly(c)}}, true
+	}
+	// Under namespace sync or --target-namespace, copies have no owner and their
+	// vcluster runs in another namespace.
+	return Claim{Cluster: c, keys: [3]key{exactly(c), anyNamed(value), writing(value)}}, true
+}
+
+// vclusterBehind reads a cluster-scoped marker back, if it has one reading only.
+func vclusterBehind(marker string) Cluster {
+	at := strings.Index(marker, "-x-")
+	mayBeCut := len(marker) >= 62
+	if at < 0 || at != strings.LastIndex(marker, "-x-") || mayBeCut {
+		return Cluster{}
+	}
+	return Cluster{marker[:at], marker[at+len("-x-"):]}
+}
+
+func vclusterVouch(o Object) []voucher {
+	switch o.GroupKind {
+	case model.Service, model.StatefulSet, deploymentKind:
+		// As for an anchor, the name is enough: charts differ in their labels.
+		c := Cluster{o.Namespace, o.Name}
+		vouchers := []voucher{{alive: exactly(c)}, {alive: writing(vclusterScopedMarker(c))}}
+		if strings.HasPrefix(o.Labels["app"], "vcluster") && !isCopy(o) {
+			vouchers = append(vouchers, voucher{alive: anyNamed(o.Name)})
+		}
+		return vouchers
+	case podKind:
+		// With --target-namespace the marker holds the namespace of the copies,
+		// which only they reveal.
+		if name := o.Labels[vclusterMarker]; name != "" && len(o.Owners) == 0 {
+			return []voucher{{alive: writing(vclusterScopedMarker(Cluster{o.Namespace, name})), provided: anyNamed(name)}}
+		}
+	}
+	return nil
+}
