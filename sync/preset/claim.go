@@ -125,3 +125,11 @@ func (c *Census) Alive(claim Claim) bool {
 		return outright(k) || slices.ContainsFunc(c.provided[k], outright)
 	})
 }
+
+// claimOf returns the claim of markers that name their cluster in full.
+func claimOf(c Cluster) (Claim, bool) {
+	if c.Name == "" {
+		return Claim{}, false
+	}
+	return Claim{Cluster: c, keys: [3]key{exactly(c)}}, true
+}

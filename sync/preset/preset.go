@@ -6,6 +6,7 @@ package preset
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -93,7 +94,7 @@ func ObjectOf(kind model.GroupKind, o metav1.Object) Object {
 
 // All returns the presets, in the order in which they are shown.
 func All() []Preset {
-	return []Preset{vcluster}
+	return []Preset{vcluster, k3k, rancher, karmada, greenhouse, clusterAPI, turtles, helm}
 }
 
 // Get returns the preset of that name.
@@ -125,11 +126,27 @@ func (p Preset) Identify(o Object) (Cluster, bool) {
 	return c, true
 }
 
+// The kinds that several systems' rules name.
+const (
+	clusterRoles        = "clusterroles.rbac.authorization.k8s.io"
+	clusterRoleBindings = "clusterrolebindings.rbac.authorization.k8s.io"
+)
+
+// byName returns a rule for a system that puts no marker on some objects. The
+// namespace is empty where the kinds or the names are limit enough.
+func byName(managers []string, namespace string, resources []string, names ...string) v1alpha1.Rule {
+	rule := v1alpha1.Rule{Managers: slices.Clone(managers), Resources: resources, Names: names}
+	if namespace != "" {
+		rule.Namespaces = []string{namespace}
+	}
+	return rule
+}
+
 // isCopy tells whether a syncer made the object from a tenant's, who then
 // chose its other labels and annotations.
 func isCopy(o Object) bool {
 	_, byVcluster := o.Labels[vclusterMarker]
-	_, byK3k := o.Labels["k3k.io/clusterName"]
+	_, byK3k := o.Labels[k3kMarker]
 	_, byInventoryd := o.Labels[v1alpha1.CopyLabel]
 	return byVcluster || byK3k || byInventoryd
 }

@@ -58,18 +58,22 @@ var vcluster = Preset{
 // vclusterScopedRules match cluster-scoped kinds only, because a vcluster may
 // be named team-a-x-dev and so write this value on namespaced copies.
 func vclusterScopedRules(marker string) []v1alpha1.Rule {
-	rule := func(neverAdopts bool, resources ...string) v1alpha1.Rule {
+	rule := func() v1alpha1.Rule {
 		return v1alpha1.Rule{
-			Labels: map[string]string{vclusterMarker: marker}, Scope: v1alpha1.ScopeCluster, Resources: resources,
-			Managers: []string{"vcluster"}, NeverAdopts: neverAdopts, CopiesKeepMarkers: true,
+			Labels: map[string]string{vclusterMarker: marker}, Scope: v1alpha1.ScopeCluster,
+			Managers: []string{"vcluster"}, CopiesKeepMarkers: true,
 		}
 	}
-	return []v1alpha1.Rule{
-		rule(true, "priorityclasses.scheduling.k8s.io", "storageclasses.storage.k8s.io",
-			"persistentvolumes", "volumesnapshotcontents.snapshot.storage.k8s.io"),
-		// Namespace sync imports the host's namespaces, so on other kinds the marker is no proof.
-		rule(false),
+	// The syncer also writes to the host's own namespaces and volumes, so the
+	// marker is proof only on these kinds, under a translated name.
+	copies := rule()
+	copies.NeverAdopts = true
+	copies.Names = []string{"vcluster-*"}
+	copies.Resources = []string{
+		"priorityclasses.scheduling.k8s.io", "storageclasses.storage.k8s.io",
+		"persistentvolumes", "volumesnapshotcontents.snapshot.storage.k8s.io",
 	}
+	return []v1alpha1.Rule{copies, rule()}
 }
 
 // vclusterScopedMarker returns the marker's value on cluster-scoped copies.
@@ -82,12 +86,19 @@ func vclusterScopedMarker(c Cluster) string {
 	return strings.ReplaceAll(value[:52]+"-"+hex.EncodeToString(sum[:5]), ".-", "-")
 }
 
+// mayBeCut allows for the dot that a cut drops.
+func mayBeCut(marker string) bool { return len(marker) >= 62 }
+
 func vclusterClaim(o Object) (Claim, bool) {
 	value := o.Labels[vclusterMarker]
 	if value == "" {
 		return Claim{}, false
 	}
 	if o.Namespace == "" {
+		// Inside a vcluster, Nodes and CSINodes carry its bare name.
+		if !strings.Contains(value, "-x-") && !mayBeCut(value) {
+			return Claim{}, false
+		}
 		// The value cannot always be read back, so it is compared with what each
 		// living cluster would write. The name is only for people.
 		return Claim{Cluster: vclusterBehind(value), Marker: value, keys: [3]key{writing(value)}}, true
@@ -104,8 +115,7 @@ func vclusterClaim(o Object) (Claim, bool) {
 // vclusterBehind reads a cluster-scoped marker back, if it has one reading only.
 func vclusterBehind(marker string) Cluster {
 	at := strings.Index(marker, "-x-")
-	mayBeCut := len(marker) >= 62
-	if at < 0 || at != strings.LastIndex(marker, "-x-") || mayBeCut {
+	if at < 0 || at != strings.LastIndex(marker, "-x-") || mayBeCut(marker) {
 		return Cluster{}
 	}
 	return Cluster{marker[:at], marker[at+len("-x-"):]}

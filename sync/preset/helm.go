@@ -1,0 +1,80 @@
+package preset
+
+import (
+	"strings"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+)
+
+const (
+	helmRelease          = "meta.helm.sh/release-name"
+	helmReleaseNamespace = "meta.helm.sh/release-namespace"
+)
+
+var helm = Preset{
+	Name:    "helm",
+	Summary: "What a Helm release installs",
+	Anchor: AnchorKind{
+		GroupKind: model.Secret, Resource: "secrets", Version: "v1", Namespaced: true,
+		Selector: "owner=helm,status notin (superseded,uninstalled)",
+	},
+	spec: func(c Cluster) v1alpha1.Spec {
+		return v1alpha1.Spec{
+			Anchors: helmAnchors(c),
+			Match: []v1alpha1.Rule{{
+				// Helm puts these on what it adopts too.
+				Annotations: map[string]string{helmRelease: c.Name, helmReleaseNamespace: c.Namespace},
+				Managers:    []string{"helm", "helm-controller"},
+			}},
+		}
+	},
+	identify: func(o Object) (string, bool) {
+		name := o.Labels["name"]
+		return name, helmRecordLives(o) && strings.HasPrefix(o.Name, "sh.helm.release.v1."+name+".v")
+	},
+	claim: func(o Object) (Claim, bool) {
+		// On a copy, the annotations speak of a release on another API server.
+		if o.Annotations[helmReleaseNamespace] == "" || isCopy(o) || o.Labels[karmadaManaged] != "" {
+			return Claim{}, false
+		}
+		claim, ok := claimOf(Cluster{o.Annotations[helmReleaseNamespace], o.Annotations[helmRelease]})
+		// Flux may store a release in another namespace than the annotation names.
+		if ok && o.Labels["helm.toolkit.fluxcd.io/name"] != "" {
+			claim.keys[1] = anyNamed(claim.Cluster.Name)
+		}
+		return claim, ok
+	},
+	vouch: func(o Object) []voucher {
+		if !helmRecordLives(o) {
+			return nil
+		}
+		name := o.Labels["name"]
+		return []voucher{{alive: exactly(Cluster{o.Namespace, name})}, {alive: anyNamed(name)}}
+	},
+}
+
+// helmAnchors has one anchor for each status of a release that is installed.
+// No single record will do, as old ones are pruned. Nor will all of them, as
+// `uninstall --keep-history` leaves the uninstalled and superseded ones.
+func helmAnchors(c Cluster) []v1alpha1.Anchor {
+	records := func(kind string) v1alpha1.Anchor {
+		return v1alpha1.Anchor{APIVersion: "v1", Kind: kind, Namespace: c.Namespace, Labels: map[string]string{"owner": "helm", "name": c.Name}}
+	}
+	var anchors []v1alpha1.Anchor
+	for _, status := range []string{"deployed", "pending-install", "pending-upgrade", "pending-rollback", "failed", "uninstalling"} {
+		anchor := records("Secret")
+		anchor.Labels["status"] = status
+		anchors = append(anchors, anchor)
+	}
+	// A release under HELM_DRIVER=configmap must not look uninstalled.
+	return append(anchors, records("ConfigMap"))
+}
+
+func helmRecordLives(o Object) bool {
+	if o.Labels["owner"] != "helm" || o.Labels["name"] == "" {
+		return false
+	}
+	status := o.Labels["status"]
+	return o.GroupKind == model.ConfigMap || (o.GroupKind == model.Secret && status != "superseded" && status != "uninstalled")
+}
