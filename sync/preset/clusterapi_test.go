@@ -1,0 +1,34 @@
+package preset
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/match"
+)
+
+func TestClusterAPI(t *testing.T) {
+	secret := func(namespace string) Object {
+		return object(model.Secret, namespace, "dev-ca", clusterAPIMarker, "dev")
+	}
+	ruleCases{
+		"its certificate":        {secret("team-a"), "manager", mayBeAdopted},
+		"one that a person made": {secret("team-a"), "kubectl-create", otherMaker},
+		"a namesake's":           {secret("team-b"), "manager", unmatched},
+	}.run(t, "cluster-api")
+
+	leave := resolved(t, "cluster-api", v1alpha1.Spec{}).Removal.Leave
+	assert.True(t, match.Resource(leave, "machines", "cluster.x-k8s.io"))
+	assert.True(t, match.Resource(leave, "awsmachines", "infrastructure.cluster.x-k8s.io"))
+	assert.True(t, match.Resource(leave, "virtualmachines", "kubevirt.io"))
+	assert.False(t, match.Resource(leave, "secrets", ""))
+
+	assert.True(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-a", "dev")))
+	assert.False(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-b", "dev")))
+	assert.False(t, claims(clusterAPI, secret("")))
+	claim, _ := clusterAPI.Claim(secret("team-a"))
+	assert.Equal(t, leave, clusterAPI.SpecFor(claim).Removal.Leave, "a scan leaves the machines too")
+}
