@@ -37,8 +37,8 @@ type Life struct {
 	Request *Request `cbor:"17,keyasint,omitempty"`
 	// Offboarding is true once inventoryd may delete the protected anchors.
 	Offboarding bool `cbor:"18,keyasint,omitempty"`
-	// Revoking is true once the removal may have deleted its own access.
-	Revoking bool `cbor:"19,keyasint,omitempty"`
+	// Revoked is true once the removal has deleted its own access.
+	Revoked bool `cbor:"19,keyasint,omitempty"`
 
 	// Releases counts the operators' release calls. Unconfirmed is true if the
 	// store lacks some of them, so that a removal needs an operator's word.
@@ -57,8 +57,12 @@ type Request struct {
 	// Now skips the grace period.
 	Now             bool `cbor:"2,keyasint,omitempty"`
 	StripFinalizers bool `cbor:"3,keyasint,omitempty"`
-	// Labelled holds the UIDs of the anchors that were marked for removal.
-	Labelled []string `cbor:"4,keyasint,omitempty"`
+	// Anchors holds the UIDs of the protected anchors that were alive. Any other one ends the request.
+	Anchors []string `cbor:"4,keyasint,omitempty"`
+	// Labelled is true once they have been marked for removal.
+	Labelled bool `cbor:"5,keyasint,omitempty"`
+	// Cause says in words how it was asked for.
+	Cause string `cbor:"6,keyasint,omitempty"`
 }
 
 // Removal is one incarnation's receipt.

@@ -18,6 +18,7 @@ const (
 	EventDeleteAccepted EventType = "DeleteAccepted"
 	EventDeleteFailed   EventType = "DeleteFailed"
 	EventDeleted        EventType = "Deleted"
+	EventReappeared     EventType = "Reappeared"
 	EventKept           EventType = "Kept"
 	EventLeaked         EventType = "Leaked"
 	EventInherited      EventType = "Inherited"
@@ -47,6 +48,7 @@ var EventTypes = []EventTypeInfo{
 	{EventDeleteAccepted, "The API server accepted the DELETE, and the object is still terminating."},
 	{EventDeleteFailed, "The DELETE was refused, or the object had changed."},
 	{EventDeleted, "The object is gone, by whoever's hand."},
+	{EventReappeared, "A UID that was gone is back, as after a restore of etcd."},
 	{EventKept, "A removal left the object in place on purpose."},
 	{EventLeaked, "A removal left the object in place, and not on purpose."},
 	{EventInherited, "The cluster is back, so what a removal decided on the object no longer holds."},
@@ -80,6 +82,8 @@ type Event struct {
 	Source string `cbor:"16,keyasint,omitempty"`
 	// Token ties a CreateIntended event to the copy that comes of it.
 	Token string `cbor:"17,keyasint,omitempty"`
+	// Last is Intent.Last.
+	Last bool `cbor:"18,keyasint,omitempty"`
 }
 
 // EventFor returns the type of the event that records an object of that origin.

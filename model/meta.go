@@ -1,9 +1,6 @@
 package model
 
-import (
-	"hash/maphash"
-	"slices"
-)
+import "hash/maphash"
 
 // Mark is the digest of one label or annotation. Rules only test for equality,
 // so no value, secret or not, has to be kept. A digest means nothing outside
@@ -60,6 +57,7 @@ func (w Writer) Counts() bool { return !w.Status && w.Manager != ControllerManag
 // Owner is one ownerReference.
 type Owner struct {
 	UID        string
+	Writers    WriterSet
 	Controller bool
 }
 
@@ -86,9 +84,20 @@ func (s *Sight) Has(m Mark) bool {
 	return ok
 }
 
+// Owner finds the ownerReference to uid.
+func (s *Sight) Owner(uid string) (Owner, bool) {
+	for _, o := range s.Owners {
+		if o.UID == uid {
+			return o, true
+		}
+	}
+	return Owner{}, false
+}
+
 // OwnedBy tells whether the object has an ownerReference to uid.
 func (s *Sight) OwnedBy(uid string) bool {
-	return slices.ContainsFunc(s.Owners, func(o Owner) bool { return o.UID == uid })
+	_, ok := s.Owner(uid)
+	return ok
 }
 
 // KeepMarker is a label or annotation that asks for an object to be kept.
@@ -109,6 +118,8 @@ type Meta struct {
 	Seen       Instant
 	Finalizers []string
 	Keep       []KeepMarker
+	// Source is the UID of the original, on a copy of the built-in syncer.
+	Source string
 	Sight
 	// Earlier is the evidence at first sight, if this is not the first version seen.
 	Earlier *Sight

@@ -21,6 +21,8 @@ type Facts struct {
 	Parent string `cbor:"8,keyasint,omitempty"`
 	// Born is true if a watch saw the object's creation.
 	Born bool `cbor:"9,keyasint,omitempty"`
+	// ByName is true if it is Parent's by its name, and has no ownerReference to lose.
+	ByName bool `cbor:"10,keyasint,omitempty"`
 }
 
 // Intent is a DELETE that inventoryd has decided on.
@@ -32,6 +34,8 @@ type Intent struct {
 	Accepted        bool    `cbor:"4,keyasint,omitempty"`
 	// Failure is why the last attempt failed, if it did.
 	Failure string `cbor:"5,keyasint,omitempty"`
+	// Last is true if the object goes in the step that ends the identity's own access.
+	Last bool `cbor:"6,keyasint,omitempty"`
 }
 
 // Stay is why a removal left an object in place.
@@ -67,14 +71,17 @@ type Record struct {
 	Stay   *Stay   `cbor:"14,keyasint,omitempty"`
 	// Children counts the records whose Parent this is.
 	Children int `cbor:"15,keyasint,omitempty"`
-	// InRemoval is true if a removal took a decision on it, or it went during one.
-	InRemoval bool `cbor:"16,keyasint,omitempty"`
+	// Disowned is true if it is released, or was when it went.
+	Disowned bool `cbor:"16,keyasint,omitempty"`
 }
 
 // In tells whether the object belonged to that incarnation at any time.
 func (r *Record) In(incarnation int) bool {
 	return r.Since <= incarnation && (r.State != Gone || r.Until >= incarnation)
 }
+
+// Orphans tells whether inventoryd has asked for the object's dependents to be orphaned.
+func (r *Record) Orphans() bool { return r.Intent != nil && r.Intent.Orphan && r.Intent.Failure == "" }
 
 // Leaked tells whether the object is an open leak.
 func (r *Record) Leaked() bool { return r.State != Gone && r.Stay != nil && r.Stay.Reason.Leak() }

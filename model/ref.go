@@ -95,6 +95,7 @@ var (
 	ConfigMap             = GroupKind{"", "ConfigMap"}
 	CRD                   = GroupKind{"apiextensions.k8s.io", "CustomResourceDefinition"}
 	Endpoints             = GroupKind{"", "Endpoints"}
+	Ingress               = GroupKind{"networking.k8s.io", "Ingress"}
 	IngressClass          = GroupKind{"networking.k8s.io", "IngressClass"}
 	Lease                 = GroupKind{"coordination.k8s.io", "Lease"}
 	MutatingWebhooks      = GroupKind{"admissionregistration.k8s.io", "MutatingWebhookConfiguration"}
@@ -102,6 +103,7 @@ var (
 	Node                  = GroupKind{"", "Node"}
 	PersistentVolume      = GroupKind{"", "PersistentVolume"}
 	PersistentVolumeClaim = GroupKind{"", "PersistentVolumeClaim"}
+	Pod                   = GroupKind{"", "Pod"}
 	PriorityClass         = GroupKind{"scheduling.k8s.io", "PriorityClass"}
 	Role                  = GroupKind{"rbac.authorization.k8s.io", "Role"}
 	RoleBinding           = GroupKind{"rbac.authorization.k8s.io", "RoleBinding"}
@@ -119,14 +121,8 @@ func (g GroupKind) Named(namespace, name string) Ref {
 	return Ref{Group: g.Group, Kind: g.Kind, Namespace: namespace, Name: name}
 }
 
-// Workloads maps each kind that runs pods to the path of its pod spec.
-var Workloads = map[GroupKind][]string{
-	{"", "Pod"}:                   {"spec"},
-	{"", "ReplicationController"}: {"spec", "template", "spec"},
-	{"apps", "DaemonSet"}:         {"spec", "template", "spec"},
-	{"apps", "Deployment"}:        {"spec", "template", "spec"},
-	{"apps", "ReplicaSet"}:        {"spec", "template", "spec"},
-	StatefulSet:                   {"spec", "template", "spec"},
-	{"batch", "Job"}:              {"spec", "template", "spec"},
-	{"batch", "CronJob"}:          {"spec", "jobTemplate", "spec", "template", "spec"},
+// Workloads are the kinds that run pods.
+var Workloads = []GroupKind{
+	Pod, StatefulSet, {"", "ReplicationController"}, {"batch", "Job"}, {"batch", "CronJob"},
+	{"apps", "DaemonSet"}, {"apps", "Deployment"}, {"apps", "ReplicaSet"},
 }

@@ -59,6 +59,10 @@ const (
 	SourceUIDAnnotation  = "inventoryd.dev/source-uid"
 	// SyncManager is the field manager of the copies that the syncer creates.
 	SyncManager = "inventoryd-sync"
+	// AdoptManager is the field manager of the syncer's writes to what it did not create.
+	AdoptManager = "inventoryd-adopt"
+	// Manager is the field manager of inventoryd's other writes.
+	Manager = "inventoryd"
 )
 
 // Condition types.

@@ -1,0 +1,239 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+const (
+	// linger is how long work that nobody waits for may gather company. Each
+	// commit costs two fsyncs.
+	linger = 10 * time.Millisecond
+	// A commit ends after this many events: bbolt splits pages only then, and
+	// slows down as they swell.
+	batchEvents = 4000
+	// queueLimit is the backlog at which Throttle starts to wait.
+	queueLimit = 20_000
+	// probeEvery is how often a store that failed to commit tries again.
+	probeEvery = 500 * time.Millisecond
+	probeSize  = 256 << 10
+	minGrowth  = 16 << 10
+)
+
+// ErrClosed is the answer to a write after Close.
+var ErrClosed = errors.New("the store is closed")
+
+// ErrUnavailable wraps the cause of a failed commit, such as a full disk.
+var ErrUnavailable = errors.New("the store cannot record")
+
+type job struct {
+	fn   func(*Tx) error
+	done func(error)
+	err  error
+}
+
+// writer commits the jobs of all callers in order, many to a transaction.
+type writer struct {
+	mu        sync.Mutex
+	queue     []job
+	closed    bool
+	failure   error
+	committed chan struct{}
+
+	wake, hurry, stopped chan struct{}
+}
+
+func (s *Store) startWriter() {
+	s.committed, s.stopped = make(chan struct{}), make(chan struct{})
+	s.wake, s.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
+	go s.write()
+}
+
+func (s *Store) stopWriter() {
+	s.mu.Lock()
+	s.closed = true
+	s.mu.Unlock()
+	signal(s.wake)
+	signal(s.hurry)
+	<-s.stopped
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Enqueue has fn run in a write transaction after all that was enqueued before
+// it, and then tells done whether it is durable. It never blocks.
+//
+// fn shares its transaction with others. An error from it goes to done and
+// undoes nothing, so it checks first and appends last. Neither fn nor done may
+// wait for the store.
+func (s *Store) Enqueue(fn func(*Tx) error, done func(error)) {
+	s.mu.Lock()
+	closed := s.closed
+	if !closed {
+		s.queue = append(s.queue, job{fn: fn, done: done})
+	}
+	s.mu.Unlock()
+	if closed {
+		done(ErrClosed)
+	}
+	signal(s.wake)
+}
+
+// Update is Enqueue that waits. If ctx ends first, fn may still run.
+func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
+	result := make(chan error, 1)
+	s.Enqueue(fn, func(err error) { result <- err })
+	signal(s.hurry)
+	select {
+	case err := <-result:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Throttle waits while the queue is long. Callers of Enqueue call it when they hold no lock.
+func (s *Store) Throttle(ctx context.Context) {
+	for ctx.Err() == nil {
+		s.mu.Lock()
+		backlog, committed := len(s.queue), s.committed
+		s.mu.Unlock()
+		if backlog < queueLimit {
+			return
+		}
+		select {
+		case <-committed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// Committed returns a channel that is closed after the next commit.
+func (s *Store) Committed() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.committed
+}
+
+func (s *Store) lastFailure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
+}
+
+func (s *Store) write() {
+	defer close(s.stopped)
+	for {
+		var probe <-chan time.Time
+		if s.lastFailure() != nil {
+			probe = time.After(probeEvery)
+		}
+		select {
+		case <-probe:
+			s.probe()
+			continue
+		case <-s.wake:
+		}
+		select {
+		case <-s.hurry:
+		case <-time.After(linger):
+		}
+
+		s.mu.Lock()
+		jobs, closed := s.queue, s.closed
+		s.queue = nil
+		s.mu.Unlock()
+		for len(jobs) > 0 {
+			jobs = jobs[s.commit(jobs):]
+		}
+		if closed {
+			return
+		}
+	}
+}
+
+// commit runs the first of jobs in one transaction, and returns how many.
+func (s *Store) commit(jobs []job) (taken int) {
+	start := time.Now()
+	wrote, err := s.transact(func(tx *Tx) {
+		for ; taken < len(jobs) && tx.writes < batchEvents; taken++ {
+			jobs[taken].err = jobs[taken].fn(tx)
+		}
+	})
+	if wrote && err == nil && s.options.OnCommit != nil {
+		s.options.OnCommit(time.Since(start))
+	}
+	if err != nil {
+		// What follows may rest on what was lost.
+		taken = len(jobs)
+	}
+	s.mu.Lock()
+	if wrote || err != nil {
+		s.failure = err
+	}
+	close(s.committed)
+	s.committed = make(chan struct{})
+	s.mu.Unlock()
+	for _, j := range jobs[:taken] {
+		if err != nil {
+			j.err = err
+		}
+		j.done(j.err)
+	}
+	return taken
+}
+
+// transact leaves the file alone if fn changes nothing.
+func (s *Store) transact(fn func(*Tx)) (wrote bool, err error) {
+	select {
+	case <-s.damaged:
+		return false, s.damage
+	default:
+	}
+	err = s.guard(func() error {
+		btx, err := s.db.Begin(true)
+		if err != nil {
+			return err
+		}
+		defer rollback(btx)
+		tx := newTx(btx, s.options.Now)
+		fn(tx)
+		if wrote = tx.finish(); !wrote {
+			return nil
+		}
+		// bbolt's default of 16 MiB a step would pad a small store with space
+		// in which a truncation goes unseen.
+		s.db.AllocSize = int(min(max(minGrowth, btx.Size()/16), 64<<20))
+		if err := btx.Commit(); err != nil {
+			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		return nil
+	})
+	return wrote, err
+}
+
+// rollback ends a transaction, unless its commit already has.
+func rollback(btx *bolt.Tx) { _ = btx.Rollback() }
+
+// probe learns whether there is room again while nobody else writes.
+func (s *Store) probe() {
+	for _, fn := range []func(*Tx){
+		func(tx *Tx) { tx.put(metaBucket, probeKey, make([]byte, probeSize)) },
+		func(tx *Tx) { tx.delete(metaBucket, probeKey) },
+	} {
+		s.commit([]job{{fn: func(tx *Tx) error { fn(tx); return nil }, done: func(error) {}}})
+		if s.lastFailure() != nil {
+			return
+		}
+	}
+}
