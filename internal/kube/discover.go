@@ -1,0 +1,109 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Catalog is what a server serves.
+type Catalog struct {
+	// Kinds holds each kind that can be listed and watched, in its preferred version.
+	Kinds map[model.GroupKind]Served
+	// Broken holds the groups of which some version did not say what it serves.
+	Broken map[string]error
+}
+
+// Served is a kind and what can be done with it.
+type Served struct {
+	*model.Kind
+	// Creatable is false for a kind whose CRD is terminating.
+	Creatable, Deletable bool
+}
+
+// Discover reads the catalog. Kinds that are unchanged from earlier, which may
+// be nil, keep their pointers.
+func (c *Conn) Discover(ctx context.Context, earlier *Catalog) (*Catalog, error) {
+	ctx, cancel := context.WithTimeout(ctx, 3*Timeout)
+	defer cancel()
+	groups, lists, err := c.discovery.ServerGroupsAndResourcesWithContext(ctx)
+	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
+	if err != nil && !partial {
+		return nil, fmt.Errorf("discover the kinds of %s: %w", c.Config.Host, err)
+	}
+	catalog := &Catalog{Kinds: map[model.GroupKind]Served{}, Broken: map[string]error{}}
+	for gv, err := range failed {
+		catalog.Broken[gv.Group] = fmt.Errorf("%s does not answer: %w", gv, err)
+	}
+	byVersion := map[string][]metav1.APIResource{}
+	for _, list := range lists {
+		byVersion[list.GroupVersion] = list.APIResources
+	}
+	for _, group := range groups {
+		for _, version := range append([]metav1.GroupVersionForDiscovery{group.PreferredVersion}, group.Versions...) {
+			for _, resource := range byVersion[version.GroupVersion] {
+				catalog.add(schema.GroupVersion{Group: group.Name, Version: version.Version}, resource)
+			}
+		}
+	}
+	return catalog, c.complete(ctx, catalog, earlier)
+}
+
+func (c *Catalog) add(gv schema.GroupVersion, r metav1.APIResource) {
+	gk, can := model.GroupKind{Group: gv.Group, Kind: r.Kind}, func(verb string) bool { return slices.Contains(r.Verbs, verb) }
+	if _, known := c.Kinds[gk]; known || strings.Contains(r.Name, "/") || !can("list") || !can("watch") {
+		return
+	}
+	c.Kinds[gk] = Served{
+		Kind:      &model.Kind{GroupKind: gk, Version: gv.Version, Resource: r.Name, Namespaced: r.Namespaced, Builtin: Builtin(gv.Group)},
+		Creatable: can("create"), Deletable: can("delete"),
+	}
+}
+
+// Builtin tells whether a group is part of Kubernetes.
+func Builtin(group string) bool {
+	return scheme.Scheme.IsGroupRegistered(group) || group == model.CRD.Group || group == model.APIService.Group
+}
+
+// complete carries known kinds over, and learns whether the new ones are aggregated.
+func (c *Conn) complete(ctx context.Context, catalog, earlier *Catalog) error {
+	var fresh []*model.Kind
+	for gk, served := range catalog.Kinds {
+		if known := earlier.Kind(gk); known != nil && known.Version == served.Version && known.Resource == served.Resource && known.Namespaced == served.Namespaced {
+			served.Kind = known
+			catalog.Kinds[gk] = served
+		} else if !served.Builtin {
+			fresh = append(fresh, served.Kind)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	// The server labels the APIServices that it makes for its own kinds and for CRDs.
+	services, err := c.Metadata.Resource(APIServices).List(ctx, metav1.ListOptions{LabelSelector: "!kube-aggregator.kubernetes.io/automanaged"})
+	if Denied(err) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("list the APIServices of %s: %w", c.Config.Host, err)
+	}
+	for _, kind := range fresh {
+		kind.Aggregated = slices.ContainsFunc(services.Items, func(s metav1.PartialObjectMetadata) bool { return s.Name == kind.Version+"."+kind.Group })
+	}
+	return nil
+}
+
+// Kind returns nil for a kind that is not served.
+func (c *Catalog) Kind(gk model.GroupKind) *model.Kind {
+	if c == nil {
+		return nil
+	}
+	return c.Kinds[gk].Kind
+}

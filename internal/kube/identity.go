@@ -1,0 +1,53 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Timeout bounds a single read or write.
+const Timeout = 10 * time.Second
+
+// ErrOtherCluster means that another cluster answers in the target's place.
+var ErrOtherCluster = errors.New("another cluster is in the target's place")
+
+// Identify returns a server's identity, "namespace/uid": that of kube-system
+// or, if that may not be read, of the first granted namespace that may.
+func (c *Conn) Identify(ctx context.Context, granted []string) (string, error) {
+	id, err := c.identity(ctx, metav1.NamespaceSystem)
+	for _, namespace := range granted {
+		if !Denied(err) && !Absent(err) {
+			break
+		}
+		id, err = c.identity(ctx, namespace)
+	}
+	return id, err
+}
+
+// Verify checks that the server still has an identity.
+func (c *Conn) Verify(ctx context.Context, id string) error {
+	namespace, _, _ := strings.Cut(id, "/")
+	found, err := c.identity(ctx, namespace)
+	switch {
+	case Absent(err):
+		return fmt.Errorf("%w: it has no namespace %s", ErrOtherCluster, namespace)
+	case err == nil && found != id:
+		return fmt.Errorf("%w: it is %s, and %s is pinned", ErrOtherCluster, found, id)
+	}
+	return err
+}
+
+func (c *Conn) identity(ctx context.Context, namespace string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	ns, err := c.Metadata.Resource(Namespaces).Get(ctx, namespace, metav1.GetOptions{})
+	if err != nil {
+		return "", fmt.Errorf("identify the cluster at %s: %w", c.Config.Host, err)
+	}
+	return namespace + "/" + string(ns.UID), nil
+}

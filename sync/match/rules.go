@@ -1,0 +1,127 @@
+// Package match tells which objects a cluster's rules describe. It uses no
+// network, disk or clock.
+package match
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Rule is one rule, ready to be tested.
+type Rule struct {
+	v1alpha1.Rule
+	// Marks are the labels and annotations that it asks for.
+	Marks   []model.Mark
+	anchors []string
+}
+
+// Rules are all of one cluster's.
+type Rules struct {
+	All []*Rule
+	// Managers are those of every rule.
+	Managers []string
+}
+
+// Compile prepares a cluster's rules, with those of the built-in syncer.
+// anchors are the UIDs that ownedByAnchor accepts.
+func Compile(key model.Key, spec *v1alpha1.Spec, anchors []string) *Rules {
+	copied := map[string]string{v1alpha1.CopyLabel: CopyID(key)}
+	rules := append(slices.Clone(spec.Match),
+		v1alpha1.Rule{Labels: copied, Managers: []string{v1alpha1.SyncManager}, NeverAdopts: true},
+		v1alpha1.Rule{Labels: copied, Managers: []string{v1alpha1.AdoptManager}})
+
+	compiled := &Rules{}
+	for _, r := range rules {
+		rule := &Rule{Rule: r, Marks: Labels(r.Labels), anchors: anchors}
+		for k, v := range r.Annotations {
+			rule.Marks = append(rule.Marks, model.Annotation(k, v))
+		}
+		compiled.All = append(compiled.All, rule)
+		compiled.Managers = append(compiled.Managers, r.Managers...)
+	}
+	return compiled
+}
+
+// CopyID is the value of CopyLabel on a cluster's copies.
+func CopyID(key model.Key) string {
+	sum := sha256.Sum256([]byte(key.String()))
+	return hex.EncodeToString(sum[:16])
+}
+
+// Labels returns the marks of some labels.
+func Labels(labels map[string]string) []model.Mark {
+	var marks []model.Mark
+	for k, v := range labels {
+		marks = append(marks, model.Label(k, v))
+	}
+	return marks
+}
+
+// HasAll tells whether an object carries every mark.
+func HasAll(s *model.Sight, marks []model.Mark) bool {
+	return !slices.ContainsFunc(marks, func(m model.Mark) bool { return !s.Has(m) })
+}
+
+// Matches tells whether any rule matches an object as it is now.
+func (rs *Rules) Matches(m *model.Meta) bool {
+	return slices.ContainsFunc(rs.All, func(r *Rule) bool { return r.Matches(m, &m.Sight) })
+}
+
+// Matches tells whether the rule matches an object as it was at some sight.
+func (r *Rule) Matches(m *model.Meta, s *model.Sight) bool {
+	return HasAll(s, r.Marks) &&
+		(len(r.Namespaces) == 0 || slices.Contains(r.Namespaces, m.Namespace)) &&
+		(len(r.Names) == 0 || Name(r.Names, m.Name)) &&
+		(r.Scope == "" || (r.Scope == v1alpha1.ScopeNamespaced) == m.Kind.Namespaced) &&
+		(len(r.Resources) == 0 || Resource(r.Resources, m.Kind.Resource, m.Kind.Group)) &&
+		(!r.OwnedByAnchor || slices.ContainsFunc(r.anchors, s.OwnedBy))
+}
+
+// Name tells whether a name is among patterns, in which a trailing * makes a prefix.
+func Name(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool {
+		prefix, open := strings.CutSuffix(p, "*")
+		return p == name || (open && strings.HasPrefix(name, prefix))
+	})
+}
+
+// Resource tells whether a kind is among patterns such as "pods",
+// "deployments.apps" or "*.cluster.x-k8s.io", in any case.
+func Resource(patterns []string, resource, group string) bool {
+	return slices.ContainsFunc(patterns, func(p string) bool {
+		r, g, _ := strings.Cut(strings.ToLower(strings.TrimSpace(p)), ".")
+		if r == "*" {
+			return g == group || strings.HasSuffix(group, "."+g)
+		}
+		return r == resource && g == group
+	})
+}
+
+// KeepMarker returns a keep marker of the object that counts for this cluster.
+// One that the system copied from a tenant does not, nor one that Kubernetes
+// passed on from such a copy.
+func (rs *Rules) KeepMarker(m *model.Meta) (key string, found bool) {
+	for _, marker := range m.Keep {
+		if !slices.ContainsFunc(rs.All, func(r *Rule) bool { return r.copied(m, marker) }) {
+			return marker.Key, true
+		}
+	}
+	return "", false
+}
+
+func (r *Rule) copied(m *model.Meta, marker model.KeepMarker) bool {
+	if !r.CopiesKeepMarkers || marker.Writers == 0 || !r.Matches(m, &m.Sight) {
+		return false
+	}
+	for i, w := range m.Writers {
+		if marker.Writers.Has(i) && w.Manager != model.ControllerManager && !slices.Contains(r.Managers, w.Manager) {
+			return false
+		}
+	}
+	return true
+}

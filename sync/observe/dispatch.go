@@ -1,0 +1,175 @@
+package observe
+
+import (
+	"slices"
+	"time"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+// dispatch hands a new version to each tracker that it concerns. It looks only
+// at those, so its cost does not grow with the number of clusters.
+func (s *Session) dispatch(old, m *model.Meta) {
+	if holders := s.holds[m.UID]; len(holders) > 0 {
+		authors := authorsOf(old, m)
+		for _, t := range holders {
+			delete(t.absent, m.UID)
+			t.see(m, authors)
+		}
+	}
+	concerned := s.rules.Matching(m)
+	for _, owner := range m.Owners {
+		concerned = append(concerned, s.holds[owner.UID]...)
+	}
+	if parent := (View{s}).namesakeParent(m); parent != nil {
+		concerned = append(concerned, s.holds[parent.UID]...)
+	}
+	for _, t := range concerned {
+		if !t.holds(m.UID) {
+			s.adopt(t, m)
+		}
+	}
+	if old == nil {
+		s.contentChanged(m.Namespace)
+	}
+}
+
+// adopt makes an object a tracker's concern, and with it all that descends from it.
+func (s *Session) adopt(t *Tracker, m *model.Meta) {
+	s.hold(t, m.UID)
+	t.see(m, nil)
+	for _, child := range (View{s}).children(m) {
+		if t.holds(child.UID) {
+			t.see(child, nil) // it was judged before its parent was known
+		} else {
+			s.adopt(t, child)
+		}
+	}
+}
+
+func (s *Session) hold(t *Tracker, uid string) {
+	if !t.holds(uid) {
+		s.holds[uid] = append(s.holds[uid], t)
+		t.held[uid] = struct{}{}
+	}
+}
+
+func (s *Session) unhold(t *Tracker, uid string) {
+	delete(t.held, uid)
+	if s.holds[uid] = slices.DeleteFunc(s.holds[uid], func(other *Tracker) bool { return other == t }); len(s.holds[uid]) == 0 {
+		delete(s.holds, uid)
+	}
+}
+
+type departure struct {
+	uid string
+	at  time.Time
+}
+
+const lingerFor = 30 * time.Second
+
+func (s *Session) dispatchGone(ref model.Ref) {
+	now := time.Now()
+	for _, t := range s.holds[ref.UID] {
+		delete(t.absent, ref.UID)
+		t.seeGone(ref)
+	}
+	if len(s.holds[ref.UID]) > 0 {
+		s.lingering = append(s.lingering, departure{ref.UID, now})
+	}
+	for ; len(s.lingering) > 0 && now.Sub(s.lingering[0].at) > lingerFor; s.lingering = s.lingering[1:] {
+		if uid := s.lingering[0].uid; s.byUID[uid] == nil {
+			for _, t := range slices.Clone(s.holds[uid]) {
+				s.unhold(t, uid)
+			}
+		}
+	}
+	s.contentChanged(ref.Namespace)
+}
+
+// contentChanged tells a namespace's trackers, since it may now be shared, or no longer.
+func (s *Session) contentChanged(namespace string) {
+	if ns := (View{s}).Named(model.Namespace.Named("", namespace)); ns != nil {
+		for _, t := range s.holds[ns.UID] {
+			t.OnChange()
+		}
+	}
+}
+
+// absentee is a recorded object that the cache does not have.
+type absentee struct {
+	model.Ref
+	resource   string
+	aggregated bool
+	since      time.Time
+}
+
+// settleAbsent records as gone the absentees that a read, begun at start, has shown to be.
+func (s *Session) settleAbsent(start time.Time, shown func(absentee) bool) {
+	for t := range s.trackers {
+		for _, a := range t.absent {
+			if a.since.Before(start) && shown(a) {
+				s.dispatchGone(a.Ref)
+			}
+		}
+	}
+}
+
+// unservedCRDs returns the CRD names of the absentees whose kind is not served.
+func (s *Session) unservedCRDs() map[model.GroupKind]string {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	names := map[model.GroupKind]string{}
+	for t := range s.trackers {
+		for _, a := range t.absent {
+			if s.catalog.Kind(a.GroupKind()) == nil && !a.aggregated {
+				names[a.GroupKind()] = a.resource + "." + a.Group
+			}
+		}
+	}
+	return names
+}
+
+func (s *Session) missingKinds() bool { return len(s.unservedCRDs()) > 0 }
+
+// authorsOf returns the managers that may have made the write, status aside,
+// that turned old into m.
+func authorsOf(old, m *model.Meta) (authors []string) {
+	if old == nil {
+		return nil
+	}
+	// An entry's time moves with each write of its own. Its fields also change
+	// when another manager takes some.
+	moved := func(w model.Writer) bool {
+		return !slices.ContainsFunc(old.Writers, func(o model.Writer) bool {
+			return o.Manager == w.Manager && o.Status == w.Status && o.Time == w.Time
+		})
+	}
+	var latest int64
+	for _, w := range m.Writers {
+		latest = max(latest, w.Time)
+	}
+	reshaped := func(w model.Writer) bool { return w.Time == latest && !slices.Contains(old.Writers, w) }
+	// Times have one-second steps, so a second write within one changes no entry.
+	repeated := func(w model.Writer) bool {
+		return w.Time == latest && m.Seen < old.Seen.Add(2*time.Second) && !m.Terminating &&
+			(m.Generation == 0 || m.Generation != old.Generation || !SameFields(old, m))
+	}
+	for _, wrote := range []func(model.Writer) bool{moved, reshaped, repeated} {
+		if !slices.ContainsFunc(m.Writers, wrote) {
+			continue
+		}
+		for _, w := range m.Writers {
+			if wrote(w) && !w.Status {
+				authors = append(authors, w.Manager)
+			}
+		}
+		break
+	}
+	return authors
+}
+
+// SameFields tells whether two versions have the same labels and annotations.
+func SameFields(a, b *model.Meta) bool {
+	return len(a.Fields) == len(b.Fields) && !slices.ContainsFunc(a.Fields, func(f model.Field) bool { return !b.Has(f.Mark) })
+}

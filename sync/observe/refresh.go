@@ -1,0 +1,180 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Refresh returns once the cache is as new as the moment of the call, for every
+// kind that can be read. The survey says which cannot. Callers at the same time
+// share the work.
+func (s *Session) Refresh(ctx context.Context) (*Survey, error) { return s.refreshing.do(ctx) }
+
+func (s *Session) refresh() (*Survey, error) {
+	start := time.Now()
+	var faults sync.Map
+	var probes errgroup.Group
+	probed := map[*feed]bool{}
+	probeAll := func() {
+		s.mu.RLock()
+		feeds := slices.Collect(maps.Values(s.feeds))
+		s.mu.RUnlock()
+		for _, f := range feeds {
+			if !probed[f] {
+				probed[f] = true
+				probes.Go(func() error {
+					faults.Store(f, f.catchUp(start))
+					return nil
+				})
+			}
+		}
+	}
+	probes.Go(func() error { return s.Verify(s.ctx) })
+	probeAll()
+	_, undiscovered := s.discovering.do(s.ctx)
+	probeAll() // the kinds that are new
+	gone := s.goneCRDs()
+	if err := probes.Wait(); err != nil {
+		return nil, err
+	} else if undiscovered != nil {
+		return nil, undiscovered
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	survey := s.survey(func(f *feed) error {
+		fault, probed := faults.Load(f)
+		if !probed {
+			return f.fault()
+		}
+		err, _ := fault.(error)
+		return err
+	})
+	s.settleAbsent(start, func(a absentee) bool { return gone[a.GroupKind()] || survey.Fault(a.Ref) == nil })
+	return survey, nil
+}
+
+// goneCRDs returns the unserved kinds whose CRD a live read shows to be gone.
+func (s *Session) goneCRDs() map[model.GroupKind]bool {
+	ctx, cancel := context.WithTimeout(s.ctx, kube.Timeout)
+	defer cancel()
+	gone := map[model.GroupKind]bool{}
+	for kind, name := range s.unservedCRDs() {
+		if !kube.Builtin(kind.Group) {
+			_, err := s.Conn.Metadata.Resource(kube.CRDs).Get(ctx, name, metav1.GetOptions{})
+			gone[kind] = kube.Absent(err)
+		}
+	}
+	return gone
+}
+
+const (
+	// A kind of up to this many objects is compared with the cache one by one.
+	// Listing a larger one could cost more than the removal itself: there, the
+	// count must agree and the watch must have fallen quiet.
+	comparedUpTo = 1000
+	quiet        = 10 * time.Millisecond
+	// lagging is how long a silent watch may differ from the server before it is replaced.
+	lagging = time.Second
+)
+
+// catchUp returns once the cache has all that the server had at start. A watch
+// cannot be asked how far it has come, so a list shows what it must reach.
+func (f *feed) catchUp(start time.Time) error {
+	s := f.session
+	s.mu.RLock()
+	client, before, broken, limit, timeout := f.client(), f.version, f.fault() != nil, int64(2*comparedUpTo), 6*kube.Timeout
+	if f.count > comparedUpTo {
+		limit = 1
+	}
+	// A dead webhook or aggregated server must not stall every pass.
+	if f.err != nil && !f.kind.Builtin {
+		timeout = 2 * time.Second
+	} else if !f.kind.Builtin {
+		timeout = kube.Timeout
+	}
+	plural := f.kind.Plural()
+	s.mu.RUnlock()
+
+	ctx, cancel := context.WithTimeout(s.ctx, timeout)
+	defer cancel()
+	list, err := client.List(ctx, metav1.ListOptions{Limit: limit})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", plural, err)
+	}
+	// A version that went back means that etcd was restored, and the watch waits in vain.
+	if !broken && !newer(before, list.ResourceVersion) && f.await(list) {
+		return nil
+	}
+	return f.relist(start)
+}
+
+func newer(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
+	return err == nil && order > 0
+}
+
+func (f *feed) await(list *metav1.PartialObjectMetadataList) bool {
+	for since := time.Now(); ; {
+		f.session.mu.RLock()
+		silence := min(time.Since(since), time.Since(f.heard))
+		reached := f.agrees(list, silence)
+		f.session.mu.RUnlock()
+		if reached || silence > lagging || !sleep(f.session.ctx, 2*time.Millisecond) {
+			return reached
+		}
+	}
+}
+
+func (f *feed) agrees(list *metav1.PartialObjectMetadataList, silence time.Duration) bool {
+	switch {
+	case list.ResourceVersion != "" && (f.version == list.ResourceVersion || newer(f.version, list.ResourceVersion)):
+		return true
+	case list.Continue != "":
+		return list.RemainingItemCount != nil && int64(f.count) == int64(len(list.Items))+*list.RemainingItemCount && silence >= quiet
+	case f.count != len(list.Items):
+		return false
+	}
+	for i := range list.Items {
+		item := &list.Items[i]
+		if m := f.objects[item.Namespace][item.Name]; m == nil || m.UID != string(item.UID) || m.ResourceVersion != item.ResourceVersion {
+			return false
+		}
+	}
+	return true
+}
+
+// relist waits for the end of a list that began after start.
+func (f *feed) relist(start time.Time) error {
+	s := f.session
+	for asked := false; ; {
+		s.mu.Lock()
+		ended, listed, err := f.attempted.After(start), f.listed.After(start), f.err
+		dropped := s.feeds[f.feedKey] != f
+		// A first list that is under way is left to end: it may be a long one.
+		if !ended && !asked && !f.attempted.IsZero() {
+			f.listAgain()
+			asked = true
+		}
+		s.mu.Unlock()
+		switch {
+		case listed:
+			return nil
+		case ended:
+			return err
+		case dropped || !sleep(s.ctx, 2*time.Millisecond):
+			return errNotServed
+		}
+	}
+}

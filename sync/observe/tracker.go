@@ -1,0 +1,239 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
+	"inventoryd.dev/inventoryd/sync/match"
+)
+
+// Hooks are told of news, at times under the session's lock. They may not block.
+type Hooks struct {
+	// OnChange follows a change to the cluster's inventory, its objects or their namespaces.
+	OnChange func()
+	// OnHealth follows a change in what can be read or recorded.
+	OnHealth func()
+}
+
+// Tracker records one cluster's objects as a session sees them.
+type Tracker struct {
+	*Session
+	Hooks
+	Cluster model.Key
+
+	// The session's lock guards these.
+	compiled *match.Rules
+	held     map[string]struct{}
+	absent   map[string]absentee
+
+	// behind is true if the store has lost a sighting.
+	behind  atomic.Bool
+	changed broadcast
+}
+
+// Track reconciles a cluster's inventory with the cache, and records each
+// change from then on. WatchAll comes first. A cluster has one tracker at a time.
+func (s *Session) Track(ctx context.Context, cluster model.Key, rules *match.Rules, hooks Hooks) (*Tracker, error) {
+	for _, hook := range []*func(){&hooks.OnChange, &hooks.OnHealth} {
+		if *hook == nil {
+			*hook = func() {}
+		}
+	}
+	t := &Tracker{Session: s, Hooks: hooks, Cluster: cluster, held: map[string]struct{}{}, absent: map[string]absentee{}}
+	if err := t.SetRules(ctx, rules); err != nil {
+		t.Stop()
+		return nil, err
+	}
+	return t, nil
+}
+
+// Stop ends the recording. The session stays open.
+func (t *Tracker) Stop() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	delete(t.trackers, t)
+	t.rules.Set(t, nil)
+	for uid := range t.held {
+		t.unhold(t, uid)
+	}
+}
+
+// Rules returns the rules in force.
+func (t *Tracker) Rules() *match.Rules {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return t.compiled
+}
+
+// Changed returns a channel that is closed when one of the cluster's objects next changes in the cache.
+func (t *Tracker) Changed() <-chan struct{} { return t.changed.wait() }
+
+// Flush returns nil once all that the cache shows is in the store.
+func (t *Tracker) Flush(ctx context.Context) error {
+	if err := t.hub.store.Flush(ctx); err != nil || !t.behind.Load() {
+		return err
+	}
+	return t.SetRules(ctx, t.Rules())
+}
+
+// SetRules judges every object anew. What the rules no longer match is released.
+func (t *Tracker) SetRules(ctx context.Context, rules *match.Rules) (err error) {
+	t.behind.Store(false)
+	defer func() {
+		if err != nil {
+			t.behind.Store(true)
+		}
+	}()
+	if err := t.hub.store.Flush(ctx); err != nil {
+		return err
+	}
+	records, err := store.Get(t.hub.store, func(tx *store.Tx) []*model.Record {
+		return slices.Collect(tx.Records(t.Cluster, store.Filter{Remaining: true}))
+	})
+	if err != nil {
+		return err
+	}
+	if t.rejudge(rules, records) {
+		// Only a read from now on can show that they are gone. If it fails, a later one will.
+		_, _ = t.Refresh(ctx)
+	}
+	if err := t.hub.store.Flush(ctx); err != nil || !t.behind.Load() {
+		return err
+	}
+	return store.ErrUnavailable
+}
+
+// rejudge tells whether any recorded object is missing from the cache.
+func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s, view := t.Session, View{t.Session}
+	t.compiled, s.trackers[t] = rules, struct{}{}
+	s.rules.Set(t, rules)
+
+	for _, r := range records {
+		switch {
+		case s.byUID[r.UID] != nil:
+			s.hold(t, r.UID)
+		case r.Target != s.ID:
+			// It lives on an earlier incarnation's target, of which this one says nothing.
+		case !s.Covers(r.Namespace):
+			t.release(r, "it lies outside target.namespaces")
+		default:
+			s.hold(t, r.UID)
+			t.absent[r.UID] = absentee{r.Ref, r.Resource, r.Aggregated, time.Now()}
+		}
+	}
+	// Parents go before what may be their children, so that few are judged twice.
+	var roots, others []*model.Meta
+	consider := func(m *model.Meta) {
+		if len(m.Owners) == 0 && view.namesakeParent(m) == nil {
+			roots = append(roots, m)
+		} else {
+			others = append(others, m)
+		}
+	}
+	for uid := range t.held {
+		if s.byUID[uid] == nil {
+			others = append(others, view.Dependents(uid)...)
+		}
+	}
+	for _, m := range s.byUID {
+		if rules.Matches(m) || (len(t.held) > 0 && t.holds(m.UID)) {
+			consider(m)
+		}
+	}
+	for _, m := range append(roots, others...) {
+		s.adopt(t, m)
+	}
+	return len(t.absent) > 0
+}
+
+func (t *Tracker) holds(uid string) bool {
+	_, ok := t.held[uid]
+	return ok
+}
+
+func (t *Tracker) sighting(m *model.Meta, authors []string) sighting {
+	s := sighting{cluster: t.Cluster, target: t.ID, rules: t.compiled, meta: m, authors: authors}
+	if parent := (View{t.Session}).namesakeParent(m); parent != nil {
+		s.namesake = parent.UID
+	}
+	return s
+}
+
+func (t *Tracker) see(m *model.Meta, authors []string) { t.enqueue(t.sighting(m, authors).record) }
+
+func (t *Tracker) seeGone(ref model.Ref) {
+	t.enqueue(func(tx *store.Tx) {
+		if r := tx.Record(t.Cluster, ref.UID); r != nil && r.State != model.Gone {
+			tx.Append(model.Event{Type: model.EventDeleted, Cluster: t.Cluster, Object: ref})
+		}
+	})
+}
+
+func (t *Tracker) release(r *model.Record, why string) {
+	if r.State == model.Live {
+		r.Marked = false
+		t.enqueue(func(tx *store.Tx) {
+			tx.Append(model.Event{Type: model.EventReleased, Cluster: t.Cluster, Object: r.Ref, Facts: &r.Facts, Detail: why})
+		})
+	}
+}
+
+// enqueue is called under the session's lock, which keeps the log in the order of the cache.
+func (t *Tracker) enqueue(record func(*store.Tx)) {
+	t.changed.notify()
+	t.hub.store.Enqueue(func(tx *store.Tx) error {
+		record(tx)
+		return nil
+	}, func(err error) {
+		if err == nil {
+			t.OnChange()
+		} else if !t.behind.Swap(true) {
+			t.OnHealth()
+		}
+	})
+}
+
+// Declaration is a statement of an object's origin that needs no evidence.
+type Declaration struct {
+	Origin model.Origin
+	// Evidence says who states it, and User in whose name.
+	Evidence, User string
+}
+
+// Declare records an object that the caller has just read from the target,
+// whether or not a rule matches it. It changes nothing that is already so, and
+// leaves released what an operator released.
+func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) error {
+	t.mu.Lock()
+	cached := t.byUID[m.UID]
+	if cached != nil {
+		m = cached
+	}
+	s := t.sighting(m, nil)
+	t.enqueue(func(tx *store.Tx) {
+		r := tx.Record(t.Cluster, m.UID)
+		if r == nil || (r.State != model.Gone && r.ReleasedBy == "" && (r.Origin != d.Origin || r.State != model.Live)) {
+			e := s.event(model.EventFor(d.Origin), s.facts(d.Origin, d.Evidence, nil))
+			e.User, e.Source, e.Written = d.User, m.Source, max(1, lastWrite(m, s.rules.Managers))
+			tx.Append(e)
+		}
+	})
+	if cached != nil {
+		t.adopt(t, m)
+	} else {
+		t.hold(t, m.UID)
+		t.absent[m.UID] = absentee{m.Ref(), m.Kind.Resource, m.Kind.Aggregated, time.Now()}
+	}
+	t.mu.Unlock()
+	if err := t.hub.store.Flush(ctx); err != nil || !t.behind.Load() {
+		return err
+	}
+	return store.ErrUnavailable
+}

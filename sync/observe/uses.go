@@ -1,0 +1,110 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"strconv"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+)
+
+type versionedUse struct {
+	version string
+	Use
+}
+
+// useVersion changes whenever what the object names may have.
+func useVersion(kind model.GroupKind, generation int64, resourceVersion string) string {
+	switch {
+	case kind == model.Pod:
+		return "fixed"
+	case generation > 0:
+		return strconv.FormatInt(generation, 10)
+	}
+	return resourceVersion
+}
+
+// Uses returns, by UID, what the given objects of the kinds in Users name in
+// their bodies. It reads each body once for all clusters, and keeps only the
+// names. An object that has gone, or may not be read, names nothing.
+func (s *Session) Uses(ctx context.Context, users []*model.Meta) (map[string]Use, error) {
+	byFeed := map[*feed][]*model.Meta{}
+	s.mu.RLock()
+	for _, m := range users {
+		if f := s.feeds[s.feedKeyOf(m.Kind.GroupKind, m.Namespace)]; f != nil {
+			byFeed[f] = append(byFeed[f], m)
+		}
+	}
+	s.mu.RUnlock()
+	uses := make(map[string]Use, len(users))
+	for f, users := range byFeed {
+		if err := f.readUses(ctx, users, uses); err != nil {
+			return nil, fmt.Errorf("learn what %s need: %w", users[0].Kind.Plural(), err)
+		}
+	}
+	return uses, nil
+}
+
+func (f *feed) readUses(ctx context.Context, users []*model.Meta, into map[string]Use) error {
+	f.reading.Lock()
+	defer f.reading.Unlock()
+	var unread []*model.Meta
+	for _, m := range users {
+		if f.uses[m.UID].version != useVersion(m.Kind.GroupKind, m.Generation, m.ResourceVersion) {
+			unread = append(unread, m)
+		}
+	}
+	if len(unread) > 0 {
+		if f.uses == nil {
+			f.uses = map[string]versionedUse{}
+		}
+		f.session.Read(func(v View) {
+			maps.DeleteFunc(f.uses, func(uid string, _ versionedUse) bool { return v.Object(uid) == nil })
+		})
+		if err := f.listBodies(ctx, unread); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	for _, m := range users {
+		into[m.UID] = f.uses[m.UID].Use
+	}
+	return nil
+}
+
+// listBodies makes the narrowest list that has them all.
+func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
+	kind, namespace, selector := unread[0].Kind, unread[0].Namespace, kube.NameSelector(unread[0].Name)
+	for _, m := range unread[1:] {
+		if selector = ""; m.Namespace != namespace {
+			namespace = ""
+		}
+	}
+	for next := ""; ; {
+		body, err := kube.Collection(f.session.Conn.REST.Get(), kind, namespace).Timeout(6*kube.Timeout).
+			SetHeader("Accept", runtime.ContentTypeProtobuf).
+			Param("limit", "500").Param("fieldSelector", selector).Param("continue", next).Do(ctx).Raw()
+		if err != nil {
+			return err
+		}
+		list, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, nil)
+		if err != nil {
+			return err
+		}
+		err = meta.EachListItem(list, func(item runtime.Object) error {
+			o := item.(metav1.Object)
+			f.uses[string(o.GetUID())] = versionedUse{useVersion(kind.GroupKind, o.GetGeneration(), o.GetResourceVersion()), useOf(item)}
+			return nil
+		})
+		if next = list.(metav1.ListInterface).GetContinue(); err != nil || next == "" {
+			return err
+		}
+	}
+}
