@@ -1,0 +1,68 @@
+package plan
+
+import "inventoryd.dev/inventoryd/model"
+
+// keepReleased keeps what is no longer the cluster's, by the record or by the live object.
+func keepReleased(j *judging, o *Object) (Keep, bool) {
+	switch l := j.lineageOf(o.Record); {
+	case o.ReleasedBy != "":
+		return Keep{Reason: model.ReasonReleased, Detail: "by " + o.ReleasedBy}, true
+	case o.State == model.Released:
+		return Keep{Reason: model.ReasonReleased, Detail: "it lost its marker or its owner"}, true
+	case o.Untied != "":
+		return Keep{Reason: model.ReasonReleased, Detail: o.Untied}, true
+	default:
+		return Keep{Reason: model.ReasonReleased, Detail: l.detail(o)}, l.released
+	}
+}
+
+// keepAdopted keeps what was there before the system came, and what descends from it.
+func keepAdopted(j *judging, o *Object) (Keep, bool) {
+	l := j.lineageOf(o.Record)
+	return Keep{Reason: model.ReasonAdopted, Detail: l.detail(o)}, l.origin == model.Adopted
+}
+
+// keepUnproven keeps whatever else is not known to be the system's creation.
+func keepUnproven(j *judging, o *Object) (Keep, bool) {
+	l := j.lineageOf(o.Record)
+	return Keep{Reason: model.ReasonUnproven, Detail: l.detail(o)}, l.origin != model.Created
+}
+
+// lineage is where a chain of derived objects starts. Its zero value is unproven.
+type lineage struct {
+	root     *model.Record
+	origin   model.Origin
+	released bool
+}
+
+func (l lineage) detail(o *Object) string {
+	switch l.root {
+	case nil:
+		return "what it was derived from is not on record"
+	case o.Record:
+		return o.Evidence
+	}
+	return "derived from " + l.root.String()
+}
+
+func (j *judging) lineageOf(r *model.Record) lineage {
+	if r.Origin != model.Derived || r.Disowned {
+		return lineage{r, r.Origin, r.Disowned}
+	}
+	l, known := j.lineages[r.UID]
+	if !known {
+		j.lineages[r.UID] = lineage{} // what a cycle of owners comes back to
+		if parent := j.record(r.Parent); parent != nil {
+			l = j.lineageOf(parent)
+		}
+		j.lineages[r.UID] = l
+	}
+	return l
+}
+
+func (j *judging) record(uid string) *model.Record {
+	if v := j.byUID[uid]; v != nil {
+		return v.Record
+	}
+	return j.Ancestors[uid]
+}

@@ -1,0 +1,17 @@
+package plan
+
+import (
+	"strings"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+// keepVolume keeps what holds data, since no redeploy brings that back.
+func keepVolume(j *judging, o *Object) (Keep, bool) {
+	return Keep{Reason: model.ReasonVolume, Detail: "deleteVolumes is off"}, !j.DeleteVolumes && isVolume(o.GroupKind())
+}
+
+func isVolume(kind model.GroupKind) bool {
+	snapshots := strings.HasSuffix(kind.Group, "snapshot.storage.k8s.io") && !strings.HasSuffix(kind.Kind, "Class")
+	return snapshots || kind == model.PersistentVolumeClaim || kind == model.PersistentVolume
+}
