@@ -29,7 +29,7 @@ type command struct {
 // process is a running command.
 type process struct {
 	cmd    *exec.Cmd
-	exited chan struct{}
+	exited <-chan struct{}
 }
 
 // run starts c and waits until it is ready.
@@ -61,23 +61,27 @@ func spawn(c command, logPath string) (*process, error) {
 	cmd := exec.Command(c.path, c.args...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), configuresPrograms), c.env...)
-	cmd.SysProcAttr = childAttributes()
+	exited, err := StartChild(cmd)
+	return &process{cmd: cmd, exited: exited}, err
+}
 
-	proc := &process{cmd: cmd, exited: make(chan struct{})}
-	started := make(chan error)
+// StartChild starts a command that does not outlive this process, and returns a
+// channel that is closed once it has exited.
+func StartChild(cmd *exec.Cmd) (<-chan struct{}, error) {
+	cmd.SysProcAttr = childAttributes()
+	started, exited := make(chan error), make(chan struct{})
 	go func() {
-		defer close(proc.exited)
+		defer close(exited)
 		// Linux sends Pdeathsig when the thread that started the child ends,
 		// not the process. Holding the thread keeps Go from ending it early.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		started <- err
-		if err == nil {
-			_ = cmd.Wait() // ProcessState holds the outcome.
+		if started <- err; err == nil {
+			_ = cmd.Wait() // cmd.ProcessState has the result
 		}
 	}()
-	return proc, <-started
+	return exited, <-started
 }
 
 // configuresPrograms reports whether a variable could point a program at the

@@ -1,0 +1,120 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
+	"inventoryd.dev/inventoryd/sync/match"
+	"inventoryd.dev/inventoryd/sync/observe"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// rivals knows the rules of every TrackedCluster, of whatever shard.
+type rivals struct {
+	mu    sync.RWMutex
+	index match.Index[model.Key]
+	byKey map[model.Key]rival
+}
+
+type rival struct {
+	tc         *v1alpha1.TrackedCluster
+	local      bool
+	namespaces []string
+	// trusted is true in inventoryd's own namespace.
+	trusted bool
+}
+
+func (rs *rivals) set(tc *v1alpha1.TrackedCluster, home string) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	key := keyOf(tc)
+	entry := rs.byKey[key]
+	if old := entry.tc; old == nil || old.UID != tc.UID || old.Generation != tc.Generation || !slices.Equal(old.Status.AnchorUIDs, tc.Status.AnchorUIDs) {
+		spec, err := preset.Resolve(tc)
+		if err != nil {
+			spec = tc.Spec
+		}
+		rs.index.Set(key, match.Compile(key, &spec, tc.Status.AnchorUIDs))
+		entry = rival{local: !spec.Remote(), namespaces: spec.Namespaces(), trusted: tc.Namespace == home}
+	}
+	if entry.tc = tc; rs.byKey == nil {
+		rs.byKey = map[model.Key]rival{}
+	}
+	rs.byKey[key] = entry
+}
+
+func (rs *rivals) remove(key model.Key) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.index.Set(key, nil)
+	delete(rs.byKey, key)
+}
+
+// rivalOf returns the function that names another live cluster that claims an object.
+func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local bool) func(*store.Tx, *model.Meta) string {
+	return func(tx *store.Tx, m *model.Meta) string {
+		c.rivals.mu.RLock()
+		var matching []rival
+		for _, key := range c.rivals.index.Matching(m) {
+			if key != self {
+				matching = append(matching, c.rivals.byKey[key])
+			}
+		}
+		c.rivals.mu.RUnlock()
+		for _, other := range matching {
+			if other.sees(m, tracker, local) && c.lives(other.tc) {
+				return keyOf(other.tc).String()
+			}
+		}
+		// A record call or a claim leaves no marker for rules to match.
+		for _, key := range tx.Holders(m.UID) {
+			if key == self {
+				continue
+			}
+			if r := tx.Record(key, m.UID); r.State == model.Live && r.Origin == model.Created && r.Stay == nil {
+				if life := tx.Cluster(key).Life; livePhase(life.Phase, life.Reason == blockedByHold) {
+					return key.String()
+				}
+			}
+		}
+		return ""
+	}
+}
+
+// sees tells whether the rival's target may be the one that holds the object.
+func (o rival) sees(m *model.Meta, tracker *observe.Tracker, local bool) bool {
+	id := o.tc.Status.TargetID
+	switch {
+	case len(o.namespaces) > 0 && !slices.Contains(o.namespaces, m.Namespace):
+		return false
+	case id == "":
+		return o.trusted && o.local && local // a tenant's counts once it has been granted a credential
+	case id == tracker.ID || (o.local && local):
+		return true
+	}
+	// Pinned by two namespaces, they may still be one server. Only the cache can rule that out.
+	theirs, uid, _ := strings.Cut(id, "/")
+	if ours, _, _ := strings.Cut(tracker.ID, "/"); ours == theirs {
+		return false
+	}
+	name, same := model.Namespace.Named("", theirs), false
+	tracker.Read(func(view observe.View) { same = view.Object(uid) != nil })
+	return same || tracker.Current().Fault(name) != nil
+}
+
+func (c *Controller) lives(tc *v1alpha1.TrackedCluster) bool {
+	phase := model.Phase(tc.Status.Phase)
+	if s := c.Situation(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
+		phase = s.Phase
+	}
+	return livePhase(phase, len(tc.Holds()) > 0)
+}
+
+// livePhase is true until a cluster's own removal is free to delete.
+func livePhase(phase model.Phase, held bool) bool {
+	return !phase.Ended() && (!phase.Removing() || held)
+}

@@ -1,0 +1,157 @@
+// Package daemon wires the parts of `inventoryd serve` together.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/rest"
+
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/version"
+	"inventoryd.dev/inventoryd/store"
+	"inventoryd.dev/inventoryd/sync/discover"
+	"inventoryd.dev/inventoryd/sync/observe"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// Options are the flags of serve.
+type Options struct {
+	Config     *rest.Config
+	Log        *slog.Logger
+	DataDir    string
+	Namespace  string
+	Namespaces []string
+	Shard      string
+	Discover   []string
+	Retention  store.Retention
+
+	// Listen serves the API over TLS, with a self-signed certificate unless one is given.
+	Listen, TLSCertFile, TLSKeyFile string
+	MetricsListen                   string
+	WebhookListen, WebhookURL       string
+}
+
+func (o *Options) validate() error {
+	for _, namespace := range append([]string{o.Namespace}, o.Namespaces...) {
+		if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+			return fmt.Errorf("%q is no namespace: %s", namespace, faults[0])
+		}
+	}
+	if faults := validation.IsDNS1123Label(o.Shard); o.Shard != "" && len(faults) > 0 {
+		return fmt.Errorf("--shard %q: %s", o.Shard, faults[0])
+	}
+	for _, name := range o.Discover {
+		if _, err := preset.Get(name); err != nil {
+			return fmt.Errorf("--discover: %w", err)
+		}
+	}
+	if len(o.Namespaces) > 0 {
+		o.Namespaces = slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.Namespaces...))))
+	}
+	return nil
+}
+
+// daemon is one run.
+type daemon struct {
+	Options
+	store      *store.Store
+	hub        *observe.Hub
+	home       *kube.Conn
+	controller *lifecycle.Controller
+	metrics    instruments
+	// always run from the start, and leading once the Lease is held. The first error ends the daemon.
+	always, leading []func(context.Context) error
+}
+
+// Run serves until ctx ends or something fails for good.
+func Run(ctx context.Context, o Options) (err error) {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	d := &daemon{Options: o}
+	if d.store, err = store.Open(o.DataDir, d.storeOptions()); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.store.Close()) }()
+	if err := d.assemble(ctx); err != nil {
+		return err
+	}
+	d.Log.Info("serving", "version", version.String(), "namespace", d.Namespace, "store", d.store.ID())
+	if err := runAll(ctx, append(d.always, d.lead)); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (d *daemon) assemble(ctx context.Context) (err error) {
+	if d.home, err = kube.Connect(d.Config); err != nil {
+		return err
+	}
+	homeID, err := d.install(ctx)
+	if err != nil {
+		return err
+	}
+	d.hub = observe.NewHub(d.store)
+	config := lifecycle.Config{
+		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard,
+		Store: d.store, Hub: d.hub, Log: d.Log,
+	}
+	for _, add := range []func(*lifecycle.Config) error{d.addOffboarding, d.addSyncer, d.addMetrics} {
+		if err := add(&config); err != nil {
+			return err
+		}
+	}
+	if d.controller, err = lifecycle.New(config); err != nil {
+		return err
+	}
+	if err := d.addAPI(); err != nil {
+		return err
+	}
+	d.always = append(d.always, d.tendStore)
+	d.leading = append(d.leading, d.controller.Run)
+	if len(d.Discover) > 0 {
+		d.leading = append(d.leading, func(ctx context.Context) error {
+			return discover.Run(ctx, discover.Options{
+				Config: d.home.Config, Namespace: d.Namespace, Namespaces: d.Namespaces, Presets: d.Discover, Shard: d.Shard, Log: d.Log,
+			})
+		})
+	}
+	return nil
+}
+
+func runAll(ctx context.Context, parts []func(context.Context) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for _, part := range parts {
+		g.Go(func() error { return part(ctx) })
+	}
+	return g.Wait()
+}
+
+const pruneEvery = 10 * time.Second
+
+// tendStore checks and prunes the store, and ends the daemon if it is damaged.
+func (d *daemon) tendStore(ctx context.Context) error {
+	if err := d.store.Scrub(ctx); err != nil {
+		return err
+	}
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-d.store.Damaged():
+			return d.store.Err()
+		case <-time.After(pruneEvery):
+		}
+		if _, err := d.store.Prune(ctx, d.Retention); err != nil && ctx.Err() == nil {
+			d.Log.Warn("the history could not be pruned", "error", err)
+		}
+	}
+}

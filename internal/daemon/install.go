@@ -1,0 +1,98 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/deploy/crd"
+	"inventoryd.dev/inventoryd/internal/kube"
+)
+
+// install creates what the daemon cannot run without, and returns the server's identity.
+func (d *daemon) install(ctx context.Context) (homeID string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if homeID, err = d.home.Identify(ctx, []string{d.Namespace}); kube.Denied(err) {
+		return "", fmt.Errorf("%w; inventoryd must be allowed to get the namespace kube-system, or its own", err)
+	} else if err != nil {
+		return "", err
+	}
+	if err := d.ensureNamespace(ctx); err != nil {
+		return "", err
+	}
+	if err := d.ensureCRD(ctx); err != nil {
+		return "", err
+	}
+	return homeID, d.awaitResource(ctx)
+}
+
+func (d *daemon) ensureNamespace(ctx context.Context) error {
+	namespaces := d.home.Typed().CoreV1().Namespaces()
+	if _, err := namespaces.Get(ctx, d.Namespace, metav1.GetOptions{}); !kube.Absent(err) {
+		return nil
+	}
+	_, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: d.Namespace}}, metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("create the namespace %s: %w", d.Namespace, err)
+	}
+	return nil
+}
+
+// ensureCRD also upgrades it, since Helm never does. Without the right to, it
+// leaves the CRD to whoever installed it.
+func (d *daemon) ensureCRD(ctx context.Context) error {
+	var wanted unstructured.Unstructured
+	if err := yaml.Unmarshal(crd.YAML, &wanted); err != nil {
+		return err
+	}
+	crds := d.home.Dynamic.Resource(kube.CRDs)
+	live, err := crds.Get(ctx, v1alpha1.CRDName, metav1.GetOptions{})
+	if kube.Absent(err) || (err == nil && !equality.Semantic.DeepDerivative(wanted.Object["spec"], live.Object["spec"])) {
+		_, err = crds.Apply(ctx, v1alpha1.CRDName, &wanted, metav1.ApplyOptions{FieldManager: v1alpha1.Manager, Force: true})
+	}
+	if err != nil && !apierrors.IsForbidden(err) {
+		return fmt.Errorf("install the CRD %s: %w", v1alpha1.CRDName, err)
+	}
+	return nil
+}
+
+// awaitResource waits for a new CRD to be served. It keeps the daemon to its
+// own namespace if that is all that it may list.
+func (d *daemon) awaitResource(ctx context.Context) error {
+	var last error
+	list := func(namespace string) error {
+		_, last = d.home.Metadata.Resource(kube.TrackedClusters).Namespace(namespace).List(ctx, metav1.ListOptions{Limit: 1})
+		return last
+	}
+	err := wait.PollUntilContextTimeout(ctx, 25*time.Millisecond, 15*time.Second, true, func(context.Context) (bool, error) {
+		if len(d.Namespaces) == 0 && apierrors.IsForbidden(list(metav1.NamespaceAll)) {
+			d.Namespaces = []string{d.Namespace}
+		}
+		for _, namespace := range d.Namespaces {
+			if list(namespace) != nil {
+				break
+			}
+		}
+		if kube.Denied(last) {
+			return false, last
+		}
+		return last == nil, nil
+	})
+	switch {
+	case err == nil:
+		return nil
+	case apierrors.IsNotFound(last):
+		return fmt.Errorf("the CRD %s is missing and inventoryd may not create it: install it first", v1alpha1.CRDName)
+	}
+	return fmt.Errorf("list the TrackedClusters: %w", last)
+}
