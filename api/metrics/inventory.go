@@ -109,12 +109,12 @@ func (s *scrape) cluster(c storedCluster, situation *lifecycle.Situation) {
 
 	s.phases[c.Phase]++
 	add(clusterPhase, 1, string(c.Phase))
-	if c.Phase == model.Scheduled {
-		removeAt := c.RemoveAt
-		// Each write by the system moves the deadline, and the store is not told of every move.
-		if situation != nil && situation.Phase == model.Scheduled {
-			removeAt = situation.RemoveAt
-		}
+	removeAt := c.RemoveAt
+	// Each write by the system moves the deadline, and the store is not told of every move.
+	if situation != nil && situation.Phase == model.Scheduled {
+		removeAt = situation.RemoveAt
+	}
+	if c.Phase == model.Scheduled && removeAt != 0 {
 		add(timeUntilRemoval, seconds(s.now, removeAt))
 	}
 	if situation == nil {

@@ -22,7 +22,9 @@ type program struct {
 	// versionArgs make it print its Kubernetes version. Others have none.
 	versionArgs []string
 	// conda is zero for a program that conda-forge lacks.
-	conda   condaPackage
+	conda condaPackage
+	// debian stands in for conda.
+	debian  debianPackage
 	release release
 }
 
@@ -70,6 +72,8 @@ func (f finder) describe(name, kubernetesVersion string) (program, error) {
 		// conda-forge's package holds the server alone.
 		if name == "prometheus" {
 			p.conda = condaPackage{"prometheus", prometheusVersion}
+		} else {
+			p.debian = "prometheus"
 		}
 		p.release = release{
 			id:        "prometheus-" + prometheusVersion,

@@ -29,10 +29,10 @@ var versionPattern = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
 //
 // It looks at ETCD (for etcd), in the folder INVENTORYD_BIN_DIR, on PATH and in
 // the cache. What is in none of them it installs in the cache: through
-// micromamba if that is on PATH and conda-forge has the program (it has no
-// promtool), else from the makers' releases. When KUBERNETES_VERSION is set,
-// Kubernetes programs of other versions are passed over. Any number of
-// processes may call Find at once.
+// micromamba if that is on PATH and conda-forge has the program, through
+// apt-get for promtool, which conda-forge lacks, and else from the makers'
+// releases. When KUBERNETES_VERSION is set, Kubernetes programs of other
+// versions are passed over. Any number of processes may call Find at once.
 func Find(ctx context.Context, name string) (string, error) {
 	f := finder{goos: runtime.GOOS, goarch: runtime.GOARCH, client: http.DefaultClient, hosts: makers}
 	return f.find(ctx, name)
@@ -75,38 +75,36 @@ func (f finder) cached(ctx context.Context, p program) (string, error) {
 		return "", err
 	}
 	root = filepath.Join(root, "inventoryd", "programs", f.goos+"-"+f.goarch)
-	conda := entry(filepath.Join(root, "conda", p.conda.name+"-"+p.conda.version))
+	manager, packaged := "micromamba", entry(filepath.Join(root, "conda", p.conda.name+"-"+p.conda.version))
+	install := func(tool, dir string) error { return p.conda.install(ctx, tool, dir) }
+	if p.debian != "" {
+		manager, packaged = "apt-get", entry(filepath.Join(root, "debian", p.name))
+		install = func(tool, dir string) error { return p.debian.install(ctx, tool, p.name, dir) }
+	}
 	released := entry(filepath.Join(root, "release", p.release.id))
-	for _, e := range []entry{conda, released} {
+	for _, e := range []entry{packaged, released} {
 		if e.has(p.name) {
 			return e.path(p.name), nil
 		}
 	}
 
-	download := func() (string, error) {
-		if p.release.unavailable != "" {
-			return "", errors.New(p.release.unavailable)
-		}
-		return released.fill(ctx, p.name, func(dir string) error { return p.release.install(ctx, f.client, dir) })
-	}
-	if p.conda.name == "" {
-		return download()
-	}
-
-	micromamba, condaErr := exec.LookPath("micromamba")
-	if condaErr != nil {
-		condaErr = errors.New("micromamba, which can install it, is not on PATH")
+	tool, managerErr := exec.LookPath(manager)
+	if managerErr != nil {
+		managerErr = errors.New(manager + ", which can install it, is not on PATH")
 	} else {
 		var path string
-		path, condaErr = conda.fill(ctx, p.name, func(dir string) error { return p.conda.install(ctx, micromamba, dir) })
-		if condaErr == nil || ctx.Err() != nil {
-			return path, condaErr
+		path, managerErr = packaged.fill(ctx, p.name, func(dir string) error { return install(tool, dir) })
+		if managerErr == nil || ctx.Err() != nil {
+			return path, managerErr
 		}
 	}
-	// conda-forge builds only some versions, and not for every platform.
-	path, err := download()
+	// Packages exist for only some versions, and not for every platform.
+	if p.release.unavailable != "" {
+		return "", fmt.Errorf("%s, and %w", p.release.unavailable, managerErr)
+	}
+	path, err := released.fill(ctx, p.name, func(dir string) error { return p.release.install(ctx, f.client, dir) })
 	if err != nil {
-		return "", fmt.Errorf("%w, and %w", err, condaErr)
+		return "", fmt.Errorf("%w, and %w", err, managerErr)
 	}
 	return path, nil
 }

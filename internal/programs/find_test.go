@@ -11,8 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// This test uses the real sources, so it lists what either of them can supply.
-// promtool comes only as a release.
+// This test uses the real sources.
 func TestProgramsAreFoundAndRun(t *testing.T) {
 	for name, args := range map[string][]string{
 		"etcd":                    {"--version"},
@@ -21,6 +20,7 @@ func TestProgramsAreFoundAndRun(t *testing.T) {
 		"kubectl":                 {"version", "--client"},
 		"helm":                    {"version"},
 		"prometheus":              {"--version"},
+		"promtool":                {"--version"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path, err := Find(t.Context(), name)
@@ -158,4 +158,20 @@ func TestReleasesSupplyWhatCondaForgeLacks(t *testing.T) {
 	s.publishBare(kubectlPath, "released")
 	s.assertFinds(t, "kubectl", "released")
 	assert.FileExists(t, ran)
+}
+
+func TestAptSuppliesPromtoolWithListsOfItsOwnIfNeeded(t *testing.T) {
+	s := newSite(t)
+	tools := t.TempDir()
+	t.Setenv("PATH", tools)
+	script(t, tools, "apt-get", `case "$*" in
+*Dir::State::Lists*update) : >lists/fresh ;;
+*Dir::State::Lists*"download prometheus") [ -e lists/fresh ] && echo packaged >prometheus_1.deb ;;
+*) exit 100 ;;
+esac`)
+	script(t, tools, "dpkg-deb", `PATH=/usr/bin:/bin
+mkdir -p "$3/usr/bin" && install "$2" "$3/usr/bin/promtool"`)
+	s.assertFinds(t, "promtool", "packaged\n")
+	assert.ElementsMatch(t, []string{"promtool", ".complete"}, s.cached(t))
+	assert.Zero(t, s.requests.Load())
 }
