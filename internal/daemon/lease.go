@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -20,19 +21,31 @@ import (
 	"inventoryd.dev/inventoryd/internal/kube"
 )
 
-// holder names this daemon by its host and its folder. The folder's lock admits
-// one process, so a restart may take the Lease over without waiting it out.
+const (
+	// leaseDuration is how long another daemon waits for a holder that has fallen silent.
+	leaseDuration = 12 * time.Second
+	// A holder acts for trustedFor after it sent a renewal. The rest is for its deletes to end.
+	trustedFor = 8 * time.Second
+	renewEvery = 2 * time.Second
+)
+
+// holder names this daemon by its kernel, host and folder. The folder's lock
+// admits one process, so a restart may take the Lease over without waiting it out.
 func (d *daemon) holder() (string, error) {
 	host, err := os.Hostname()
 	if err != nil {
 		return "", err
 	}
 	dir, err := filepath.Abs(d.DataDir)
-	return fmt.Sprintf("%s_%.4x", host, sha256.Sum256([]byte(dir))), err
+	// A pod that is replaced while its node is cut off has the same name and folder.
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // only Linux has it
+	return fmt.Sprintf("%s_%.4x", host, sha256.Sum256(append(boot, dir...))), err
 }
 
-// lead starts the leading parts once it holds the shard's Lease. While it has
-// lost that, as when the API server is away, it suspends them: recording goes on.
+// lead starts the leading parts once it holds the shard's Lease. While it cannot
+// renew that, as when the API server is away, it suspends them: recording goes
+// on. If another daemon has led meanwhile it fails, since only a fresh start
+// holds the store against what that one did.
 func (d *daemon) lead(ctx context.Context) error {
 	holder, err := d.holder()
 	if err != nil {
@@ -44,23 +57,15 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	name := strings.TrimSuffix(v1alpha1.AppName+"-"+d.Shard, "-")
-	if _, err := conn.Typed().CoordinationV1().Leases(d.Namespace).Get(ctx, name, metav1.GetOptions{}); apierrors.IsForbidden(err) {
-		return fmt.Errorf("read the Lease %s/%s: %w", d.Namespace, name, err)
-	}
-
-	held, once := make(chan struct{}), sync.Once{}
+	lease := &tenure{suspend: d.controller.Suspend, held: make(chan struct{}), failed: make(chan error, 1), Interface: &resourcelock.LeaseLock{
+		LeaseMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: name}, Client: conn.Typed().CoordinationV1(),
+		LockConfig: resourcelock.ResourceLockConfig{Identity: holder}, Labels: map[string]string{v1alpha1.NameLabel: v1alpha1.AppName},
+	}}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: &resourcelock.LeaseLock{
-			LeaseMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: name}, Client: conn.Typed().CoordinationV1(),
-			LockConfig: resourcelock.ResourceLockConfig{Identity: holder}, Labels: map[string]string{v1alpha1.NameLabel: v1alpha1.AppName},
-		},
-		LeaseDuration: 12 * time.Second, RenewDeadline: 8 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
+		Lock: lease, LeaseDuration: leaseDuration, RenewDeadline: trustedFor, RetryPeriod: renewEvery, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) {
-				d.controller.Suspend(false)
-				once.Do(func() { close(held) })
-			},
-			OnStoppedLeading: func() { d.controller.Suspend(true) },
+			OnStartedLeading: func(context.Context) {},
+			OnStoppedLeading: func() {},
 			OnNewLeader: func(identity string) {
 				if identity != holder && identity != "" {
 					d.Log.Info("another daemon holds the Lease, so this one waits", "lease", name, "holder", identity)
@@ -74,7 +79,7 @@ func (d *daemon) lead(ctx context.Context) error {
 
 	// The Lease is given up only after the last delete.
 	electing, resign := context.WithCancel(context.WithoutCancel(ctx))
-	var g errgroup.Group
+	g, ctx := errgroup.WithContext(ctx)
 	g.Go(func() error {
 		for electing.Err() == nil {
 			elector.Run(electing)
@@ -82,13 +87,112 @@ func (d *daemon) lead(ctx context.Context) error {
 		return nil
 	})
 	g.Go(func() error {
+		select {
+		case err := <-lease.failed:
+			return err
+		case <-electing.Done():
+			return nil
+		}
+	})
+	g.Go(func() error {
 		defer resign()
 		select {
-		case <-held:
+		case <-lease.held:
 			return runAll(ctx, d.leading)
 		case <-ctx.Done():
 			return nil
 		}
 	})
 	return g.Wait()
+}
+
+// tenure follows the elector's reads and writes of the Lease. The elector's own
+// callbacks come too late: it goes on trying for seconds after it has seen
+// another holder, and counts them from when a stalled process wakes.
+type tenure struct {
+	resourcelock.Interface
+	suspend func(bool)
+	// held is closed when the Lease is first held.
+	held   chan struct{}
+	failed chan error
+
+	mu sync.Mutex
+	// expiry is nil until then.
+	expiry *time.Timer
+	until  time.Time
+	// transitions is the Lease's count as this daemon last wrote it.
+	transitions int
+	err         error
+}
+
+func (t *tenure) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, trustedFor)
+	defer cancel()
+	record, raw, err := t.Interface.Get(ctx)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		return nil, nil, t.checked(err)
+	}
+	releasedByUs := record.HolderIdentity == "" && record.LeaderTransitions == t.transitions
+	if t.expiry != nil && record.HolderIdentity != t.Identity() && !releasedByUs {
+		t.fail(fmt.Errorf("another daemon has taken the Lease %s: run one daemon for each shard", t.Describe()))
+	}
+	return record, raw, t.err
+}
+
+func (t *tenure) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return t.write(ctx, record, t.Interface.Create)
+}
+
+func (t *tenure) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return t.write(ctx, record, t.Interface.Update)
+}
+
+func (t *tenure) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	until, releasing := time.Now().Add(trustedFor), record.HolderIdentity == ""
+	if releasing {
+		t.suspend(true)
+	}
+	ctx, cancel := context.WithDeadline(ctx, until)
+	defer cancel()
+	err := send(ctx, record)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err = errors.Join(t.checked(err), t.err); err != nil || releasing {
+		return err
+	}
+	t.until, t.transitions = until, record.LeaderTransitions
+	t.suspend(!time.Now().Before(until))
+	if t.expiry == nil {
+		t.expiry = time.AfterFunc(time.Until(until), t.expire)
+		close(t.held)
+	} else {
+		t.expiry.Reset(time.Until(until))
+	}
+	return nil
+}
+
+func (t *tenure) expire() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !time.Now().Before(t.until) {
+		t.suspend(true)
+	}
+}
+
+// checked ends a daemon that lacks the right to its Lease from the start: it would wait in silence.
+func (t *tenure) checked(err error) error {
+	if t.expiry == nil && apierrors.IsForbidden(err) {
+		t.fail(fmt.Errorf("take the Lease %s: %w", t.Describe(), err))
+	}
+	return err
+}
+
+func (t *tenure) fail(err error) {
+	if t.err == nil {
+		t.err = err
+		t.suspend(true)
+		t.failed <- err
+	}
 }
