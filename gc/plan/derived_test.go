@@ -1,0 +1,52 @@
+package plan
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+func TestDerivedObjectsShareTheirRootsFate(t *testing.T) {
+	for name, tc := range map[string]struct {
+		change func(*Object)
+		want   model.Reason
+		// gone is the reason once the root itself has gone.
+		gone model.Reason
+	}{
+		"created":     {func(*Object) {}, "", ""},
+		"adopted":     {func(o *Object) { o.from(model.Adopted) }, model.ReasonAdopted, model.ReasonAdopted},
+		"unproven":    {func(o *Object) { o.from(model.Unproven) }, model.ReasonUnproven, model.ReasonUnproven},
+		"released":    {func(o *Object) { o.State, o.Disowned = model.Released, true }, model.ReasonReleased, model.ReasonReleased},
+		"keep-marked": {func(o *Object) { o.marked() }, model.ReasonKeepMarker, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			root := created(deployment, "ns", "root").with(tc.change)
+			set := created(replicaSet, "ns", "set").derivedFrom(root)
+			pod := created(model.Pod, "ns", "pod").derivedFrom(set)
+			assert.Equal(t, tc.want, judge(Input{}, pod, set, root)["pod"].Reason)
+
+			root.State = model.Gone
+			assert.Equal(t, tc.gone, judge(Input{Ancestors: map[string]*model.Record{"root": root.Record}}, pod, set)["pod"].Reason)
+		})
+	}
+}
+
+func TestDerivedWithNoRootIsUnproven(t *testing.T) {
+	a, b := configMap("a"), configMap("b")
+	a.derivedFrom(b.derivedFrom(a))
+	lost := configMap("lost").derivedFrom(configMap("never recorded"))
+	for _, v := range ordered(Input{}, a, b, lost) {
+		assert.Equal(t, model.ReasonUnproven, v.Reason, v.UID)
+	}
+}
+
+func TestASecondOwnerKeepsADerivedObject(t *testing.T) {
+	parent := configMap("parent")
+	child := configMap("child").derivedFrom(parent)
+	child.Owners = []*model.Meta{parent.Live, live(model.Secret, "ns", "theirs")}
+	verdicts := judge(Input{}, parent, child)
+	assert.Equal(t, Keep{model.ReasonInUse, "also owned by Secret/ns/theirs", ForNow}, verdicts["child"].Keep)
+	assert.True(t, verdicts["parent"].Orphan)
+}

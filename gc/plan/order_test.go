@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+func waves(in Input, objects ...*Object) (uids [][]string) {
+	var last Wave
+	for i, v := range ordered(in, objects...) {
+		if i == 0 || v.Wave != last {
+			uids = append(uids, nil)
+		}
+		uids[len(uids)-1], last = append(uids[len(uids)-1], v.UID), v.Wave
+	}
+	return uids
+}
+
+func finalized(o *Object, finalizer string) *Object {
+	return o.with(func(o *Object) { o.Live.Finalizers = []string{finalizer} })
+}
+
+func TestARemovalNeverLocksItselfOut(t *testing.T) {
+	operator := created(deployment, "ns", "operator")
+	set := created(replicaSet, "ns", "set").derivedFrom(operator)
+	got := waves(Input{Policy: Policy{DeleteCRDs: true, DeleteVolumes: true}},
+		created(model.ServiceAccount, "home", "self").with(func(o *Object) { o.Access = true }), created(model.Namespace, "", "home"),
+		created(model.CRD, "", "crd"), created(model.Namespace, "", "ns"),
+		configMap("plain"), finalized(created(model.PersistentVolumeClaim, "ns", "claim"), "kubernetes.io/pvc-protection"),
+		created(model.Pod, "ns", "pod").derivedFrom(set), set, operator,
+		created(widget, "ns", "widget"), finalized(configMap("held"), "example.com/cleanup"),
+		created(model.ValidatingWebhooks, "", "webhook"), created(model.APIService, "", "api"),
+		created(widget, "ns", "served").with(func(o *Object) { o.Live.Kind.Aggregated = true }),
+	)
+	assert.Equal(t, [][]string{
+		{"served"}, {"api", "webhook"}, {"held", "widget"}, {"operator"}, {"set"}, {"pod"},
+		{"plain", "claim"}, {"ns"}, {"crd"}, {"home", "self"},
+	}, got)
+}
+
+func TestAParentMovesUpToLetAFinalizerRun(t *testing.T) {
+	parent := configMap("parent")
+	child := finalized(created(widget, "ns", "child"), "example.com/cleanup").derivedFrom(parent)
+	assert.Equal(t, [][]string{{"parent"}, {"child"}, {"operator"}}, waves(Input{}, parent, child, created(deployment, "ns", "operator")))
+}
+
+func TestTheOwnerOfAnOperatorWaitsWithIt(t *testing.T) {
+	operator := created(deployment, "ns", "operator")
+	release := created(widget, "ns", "release").owns(operator.Live)
+	held := finalized(created(widget, "ns", "held"), "example.com/cleanup")
+	assert.Equal(t, [][]string{{"held"}, {"operator", "release"}}, waves(Input{}, operator, release, held))
+}
