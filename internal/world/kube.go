@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -209,4 +211,14 @@ func (k *Kube) ConfigFor(account *Object) *rest.Config {
 	config := rest.AnonymousClientConfig(k.Config)
 	config.BearerToken = fmt.Sprint((&Object{reply}).Field("status", "token"))
 	return config
+}
+
+// WriteKubeconfig returns the path of a kubeconfig that lasts as long as the test.
+func WriteKubeconfig(t testing.TB, config *rest.Config) string {
+	t.Helper()
+	kubeconfig, err := controlplane.KubeconfigFor(config)
+	require.NoError(t, err)
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	require.NoError(t, os.WriteFile(path, kubeconfig, 0o600))
+	return path
 }

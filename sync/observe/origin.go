@@ -3,6 +3,7 @@ package observe
 import (
 	"slices"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/match"
 )
@@ -34,6 +35,8 @@ func judge(m *model.Meta, rules *match.Rules, p *parent) (model.Origin, string) 
 	switch {
 	case len(marking) == 0 && !descends:
 		return model.Adopted, "seen before it was tied to the cluster"
+	case lastWrite(m, []string{v1alpha1.AdoptManager}) != 0:
+		return model.Adopted, "the built-in syncer adopted it"
 	case madeBySystem && m.Born:
 		return model.Created, "seen as the system made it"
 	case madeBySystem:

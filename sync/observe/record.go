@@ -100,6 +100,8 @@ func (s sighting) first(tx *store.Tx, p *parent) {
 	e := s.event(model.EventFor(origin), s.facts(origin, evidence, p))
 	if intent := s.intent(tx); intent != nil {
 		e.Type, e.Token, e.Facts = model.EventCreated, intent.Token, s.facts(model.Created, "the built-in syncer made it", nil)
+	}
+	if e.Token != "" || (origin == model.Created && lastWrite(s.meta, []string{v1alpha1.SyncManager}) != 0) {
 		e.Facts.Marked = false // the syncer repairs a copy that loses its label
 	}
 	e.Written, e.Source = lastWrite(s.meta, s.rules.Managers), s.meta.Source
