@@ -63,6 +63,11 @@ func (j *Job) markAccess(ctx context.Context, verdicts []plan.Verdict) (found bo
 // would end the right to make the next. So one object is made the owner of the
 // rest and deleted, and Kubernetes does the remainder.
 func (r *run) revoke(ctx context.Context, verdicts, access []plan.Verdict) (*Result, error) {
+	if r.BeforeRevoke != nil {
+		if err := r.BeforeRevoke(ctx); err != nil {
+			return blocked(verdicts, Block{string(model.ReasonStuck), err.Error()}), nil
+		}
+	}
 	attempts := make([]attempt, len(access))
 	for i, v := range access {
 		attempts[i].Verdict = v

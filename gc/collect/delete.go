@@ -44,6 +44,11 @@ func Exactly(ctx context.Context, conn *kube.Conn, m *model.Meta) (Answer, error
 	return send(ctx, conn, m, false, false)
 }
 
+// DryRun asks how Exactly would end. Admission is consulted, and nothing is deleted.
+func DryRun(ctx context.Context, conn *kube.Conn, m *model.Meta) (Answer, error) {
+	return send(ctx, conn, m, false, true)
+}
+
 func send(ctx context.Context, conn *kube.Conn, m *model.Meta, orphan, dryRun bool) (Answer, error) {
 	if m.UID == "" || m.ResourceVersion == "" {
 		return Refused, fmt.Errorf("delete %s: its UID or version is not known", m.Ref())

@@ -40,6 +40,8 @@ type Job struct {
 
 	// Permit is asked along with each fresh read. An error ends the run.
 	Permit func(context.Context) error
+	// BeforeRevoke comes before the step that ends the identity's own access. An error blocks the run.
+	BeforeRevoke func(context.Context) error
 	// StuckAfter is how long an object may take to go.
 	StuckAfter time.Duration
 	// StripFinalizers takes the finalizers off an object that is stuck.

@@ -43,6 +43,16 @@ func (s *sighting) where(terminating bool) (found []*model.Meta) {
 func (s *sighting) live() []*model.Meta        { return s.where(false) }
 func (s *sighting) terminating() []*model.Meta { return s.where(true) }
 
+// leaving returns a terminating anchor that more than inventoryd's finalizer holds, or nil.
+func (s *sighting) leaving() *model.Meta {
+	for _, m := range s.terminating() {
+		if !slices.Equal(m.Finalizers, []string{v1alpha1.AnchorFinalizer}) {
+			return m
+		}
+	}
+	return nil
+}
+
 // first returns the UID of the first anchor, if it is alive.
 func (s *sighting) first() string {
 	if len(s.objects) == 0 || len(s.objects[0]) == 0 || s.objects[0][0].Terminating {
@@ -209,6 +219,7 @@ func (r *runner) lookAtAnchors(ctx context.Context) sighting {
 		return s
 	}
 
+	r.anchors.setLive(s.live())
 	r.anchors.catchUp(ctx, &s)
 	s.moving = make([]bool, len(s.objects))
 	for i, objects := range s.objects {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -49,6 +50,8 @@ type anchorWatch struct {
 	last map[string]anchorTraits
 	// departed tells, by the anchor's index, whether the last to leave was moving.
 	departed map[int]bool
+	// alive is the last live read and what the watch has shown since, by UID.
+	alive map[string]*model.Meta
 }
 
 type anchorTraits struct {
@@ -57,7 +60,7 @@ type anchorTraits struct {
 }
 
 func (r *runner) watchAnchors(anchors []Anchor) *anchorWatch {
-	w := &anchorWatch{identity: r.identity, anchors: anchors, last: map[string]anchorTraits{}, departed: map[int]bool{}}
+	w := &anchorWatch{identity: r.identity, anchors: anchors, last: map[string]anchorTraits{}, departed: map[int]bool{}, alive: map[string]*model.Meta{}}
 	readsBody := r.spec.Target != nil && r.spec.Target.ServerFromAnchor != ""
 	for i, anchor := range anchors {
 		if anchor.Kind == nil {
@@ -79,6 +82,9 @@ func (r *runner) watchAnchors(anchors []Anchor) *anchorWatch {
 			if w.last[m.UID] = now; gone {
 				delete(w.last, m.UID)
 				w.departed[i] = m.Moving
+			}
+			if w.alive[m.UID] = m; gone || m.Terminating {
+				delete(w.alive, m.UID)
 			}
 			w.mu.Unlock()
 			switch {
@@ -127,6 +133,25 @@ func (w *anchorWatch) catchUp(ctx context.Context, s *sighting) {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}
+}
+
+// setLive may undo what the watch showed during the read. That has asked for another read.
+func (w *anchorWatch) setLive(live []*model.Meta) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	clear(w.alive)
+	for _, m := range live {
+		w.alive[m.UID] = m
+	}
+}
+
+func (w *anchorWatch) live() []*model.Meta {
+	if w == nil {
+		return nil
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Collect(maps.Values(w.alive))
 }
 
 func (w *anchorWatch) leftMoving(i int, otherwise bool) bool {

@@ -37,7 +37,7 @@ func (r *runner) startCollection(job collect.Job, sweep bool) {
 	c := &collection{cancel: cancel, done: make(chan struct{}), began: time.Now(), sweep: sweep}
 	r.collection = c
 	r.deleting.Store(&cancel)
-	job.Permit = r.permit()
+	job.Permit, job.BeforeRevoke = r.permit(), r.beforeRevoke
 	if r.saved.Phase.Removing() && job.Started != 0 {
 		job.OnProgress = func() {
 			if !c.progressed.Swap(true) {
@@ -50,6 +50,17 @@ func (r *runner) startCollection(job collect.Job, sweep bool) {
 		defer close(c.done)
 		c.result, c.err = job.Run(ctx)
 	}()
+}
+
+func (r *runner) beforeRevoke(ctx context.Context) error {
+	for _, companion := range r.companions {
+		if tidier, ok := companion.(Tidier); ok {
+			if err := tidier.BeforeRevoke(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // stopCollection returns once no DELETE is under way.

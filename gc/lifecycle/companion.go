@@ -29,8 +29,16 @@ type Situation struct {
 
 	// Anchors is nil until their kinds are known. It omits those that are not served.
 	Anchors []Anchor
+	// AnchorErr says why they could not be read just now.
+	AnchorErr error
+	// Live returns the anchors that are alive, as the watch last showed them. It never waits.
+	Live func() []*model.Meta
+	// Identity is the cluster's on inventoryd's own API server. It may be nil if AnchorErr is not.
+	Identity *kube.Conn
 	// Terminating is true while an anchor is being deleted, or that is not known.
 	Terminating bool
+	// Leaving is a terminating anchor that waits for someone other than inventoryd, or nil.
+	Leaving *model.Meta
 
 	// Tracker is nil unless the pinned target can be used now.
 	Tracker *observe.Tracker
@@ -63,6 +71,13 @@ type Companion interface {
 	Changed()
 	// Close ends the companion's work when the daemon stops. It undoes nothing.
 	Close()
+}
+
+// Tidier is a Companion that keeps something on the target.
+type Tidier interface {
+	// BeforeRevoke comes before the step in which a removal deletes its own access,
+	// on the removal's goroutine. An error blocks the removal, which tries again.
+	BeforeRevoke(context.Context) error
 }
 
 // Report is what a companion has to say.

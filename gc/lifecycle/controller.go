@@ -108,7 +108,10 @@ func New(config Config) (*Controller, error) {
 func (c *Controller) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	c.home = c.Hub.Open(c.homeTarget(c.Home, nil))
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// Each phase has an allowance of its own, so that many retries cannot crowd out the end.
+		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
+	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.Home.Typed().CoreV1().Events("")})
 	c.events = broadcaster.NewRecorder(c.scheme, corev1.EventSource{Component: v1alpha1.AppName})
 	defer func() {

@@ -144,6 +144,7 @@ func (r *runner) share() *Situation {
 	s := &Situation{
 		Key: r.key, Life: r.life, Object: r.tc, HandedOff: r.handedOff, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
 		Terminating: r.seen.err != nil || len(r.seen.terminating()) > 0, Job: r.job(),
+		AnchorErr: r.seen.err, Live: r.anchors.live, Leaving: r.seen.leaving(), Identity: r.identity,
 		Source: r.source.conn(), SourceErr: r.sourceErr,
 	}
 	if s.Tracker = s.Job.Tracker; r.anchors != nil {

@@ -85,7 +85,7 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	d.Log.Info("serving", "version", version.String(), "namespace", d.Namespace, "store", d.store.ID())
-	if err := runAll(ctx, append(d.always, d.lead)); ctx.Err() == nil {
+	if err := runAll(ctx, append(d.always, d.lead)); ctx.Err() == nil && !errors.Is(err, errUninstalled) {
 		return err
 	}
 	return nil

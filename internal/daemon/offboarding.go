@@ -1,5 +1,12 @@
 package daemon
 
-import "inventoryd.dev/inventoryd/gc/lifecycle"
+import (
+	"errors"
+
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+)
+
+// errUninstalled ends the daemon with no failure.
+var errUninstalled = errors.New("inventoryd is being uninstalled")
 
 func (d *daemon) addOffboarding(*lifecycle.Config) error { return nil }
