@@ -112,7 +112,7 @@ func (j *Job) look(survey *observe.Survey, in *plan.Input, records map[string]*m
 				o.Live, o.Dependents = m, view.Dependents(m.UID)
 				o.Untied = observe.Untied(o.Record, m, rules, records[o.Parent])
 				o.KeepMarker, _ = rules.KeepMarker(m)
-				o.Anchor, o.Own = j.IsAnchor != nil && j.IsAnchor(m), j.isOwn(m)
+				o.Anchor, o.Own = j.IsAnchor != nil && j.IsAnchor(m), IsOwn(m, j.Home)
 				for _, ref := range m.Owners {
 					if owner := view.Object(ref.UID); owner != nil {
 						o.Owners = append(o.Owners, owner)
@@ -138,10 +138,10 @@ func (j *Job) veto(survey *observe.Survey, view observe.View) (veto *plan.Keep) 
 
 var ownLabel = model.Label(v1alpha1.NameLabel, v1alpha1.AppName)
 
-// isOwn tells whether an object is part of an installation of inventoryd.
-func (j *Job) isOwn(m *model.Meta) bool {
+// IsOwn tells whether an object is part of an installation of inventoryd, whose namespace is home.
+func IsOwn(m *model.Meta, home string) bool {
 	return m.Has(ownLabel) || m.Kind.Group == v1alpha1.Group ||
-		(m.Is(model.CRD) && m.Name == v1alpha1.CRDName) || (m.Is(model.Namespace) && m.Name == j.Home)
+		(m.Is(model.CRD) && m.Name == v1alpha1.CRDName) || (m.Is(model.Namespace) && m.Name == home)
 }
 
 // contentOf yields what a namespace holds, or a CRD's instances.

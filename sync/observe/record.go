@@ -57,7 +57,7 @@ func (s sighting) event(t model.EventType, facts *model.Facts) model.Event {
 
 // parent picks the recorded owner that says most: one that the object had at
 // first sight, and among those its controller.
-func (s sighting) parent(tx *store.Tx) (best *parent) {
+func (s sighting) parent(tx inventory) (best *parent) {
 	bestRank := -1
 	for _, owner := range s.meta.Owners {
 		rank := 0

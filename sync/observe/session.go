@@ -172,9 +172,9 @@ func (s *Session) hintKindsChanged() {
 	}
 }
 
-// unwatched are kinds that expire by themselves, and second names for other
+// Unwatched are kinds that expire by themselves, and second names for other
 // kinds, through which a delete would escape the rules of the first.
-func unwatched(k model.GroupKind) bool {
+func Unwatched(k model.GroupKind) bool {
 	return (k.Kind == "Event" && (k.Group == "" || k.Group == "events.k8s.io")) ||
 		k.Group == "project.openshift.io" || k.Group == "authorization.openshift.io"
 }
@@ -186,7 +186,7 @@ func (s *Session) arrangeFeeds() {
 	}
 	wanted := map[feedKey]*model.Kind{}
 	for gk, served := range s.catalog.Kinds {
-		if s.followed[gk] == 0 && (!s.watchAll || !served.Deletable || unwatched(gk)) {
+		if s.followed[gk] == 0 && (!s.watchAll || !served.Deletable || Unwatched(gk)) {
 			continue
 		}
 		if len(s.Namespaces) == 0 {
