@@ -35,8 +35,9 @@ func exactly(c Cluster) key     { return key{namespace: c.Namespace, name: c.Nam
 func anyNamed(name string) key  { return key{name: name} }
 func writing(marker string) key { return key{marker: marker} }
 
-// voucher says that a key is alive: outright, or if another one is.
-type voucher struct{ alive, provided key }
+// voucher says that a key is alive, outright or if another one is, or that its
+// end is on record.
+type voucher struct{ alive, provided, ended key }
 
 // Scannable tells whether the system's markers name their cluster, so that
 // Claim can find anything.
@@ -75,14 +76,19 @@ func (p Preset) SpecFor(c Claim) v1alpha1.Spec {
 // Census learns from an API server's objects which clusters may be alive. It
 // is not safe for concurrent use.
 type Census struct {
-	preset   Preset
-	alive    map[key]bool
-	provided map[key][]key
+	preset       Preset
+	alive, ended map[key]bool
+	provided     map[key][]key
+	elsewhere    string
 }
 
 // Census returns an empty census of the system's clusters.
 func (p Preset) Census() *Census {
-	return &Census{preset: p, alive: map[key]bool{}, provided: map[key][]key{}}
+	c := &Census{preset: p, alive: map[key]bool{}, ended: map[key]bool{}, provided: map[key][]key{}}
+	if p.Member {
+		c.elsewhere = "its anchors are on another API server than its objects"
+	}
+	return c
 }
 
 // Kinds returns the kinds that must be added in full, from every namespace,
@@ -96,8 +102,29 @@ func (c *Census) Kinds() []model.GroupKind {
 	return union(kinds, c.preset.witnesses)
 }
 
-// Add counts an object. Those of other kinds are ignored, so a caller may add all that it sees.
+// Hints returns more kinds that are worth adding if they can be listed.
+func (c *Census) Hints() []model.GroupKind { return c.preset.hints }
+
+// Selector returns a label selector for the objects of a kind that matter, or "" if all do.
+func (c *Census) Selector(kind model.GroupKind) string { return c.preset.selectors[kind] }
+
+// Elsewhere says why the system's anchors are not on this API server, if they
+// are not. A no from Alive then means nothing.
+func (c *Census) Elsewhere() string { return c.elsewhere }
+
+// Doubt says how a cluster that is not Alive here may yet live, or returns "".
+func (c *Census) Doubt(claim Claim) string {
+	if c.ended[claim.keys[0]] {
+		return ""
+	}
+	return c.preset.doubt
+}
+
+// Add counts an object. A caller may add all that it sees.
 func (c *Census) Add(o Object) {
+	if c.elsewhere == "" && c.preset.elsewhere != nil {
+		c.elsewhere = c.preset.elsewhere(o)
+	}
 	if c.preset.vouch == nil {
 		if o.GroupKind == c.preset.Anchor.GroupKind {
 			c.alive[exactly(Cluster{o.Namespace, o.Name})] = true
@@ -106,9 +133,12 @@ func (c *Census) Add(o Object) {
 		return
 	}
 	for _, v := range c.preset.vouch(o) {
-		if v.provided == (key{}) {
+		switch {
+		case v.ended != key{}:
+			c.ended[v.ended] = true
+		case v.provided == key{}:
 			c.alive[v.alive] = true
-		} else {
+		default:
 			c.provided[v.alive] = union(c.provided[v.alive], []key{v.provided})
 		}
 	}

@@ -28,7 +28,7 @@ var greenhouse = Preset{
 				byName(onboarders, c.Namespace, []string{"serviceaccounts"}, "greenhouse"),
 				byName(onboarders, "", []string{clusterRoleBindings}, "greenhouse"),
 				byName([]string{"greenhouse"}, "",
-					[]string{clusterRoles, clusterRoleBindings, "rolebindings.rbac.authorization.k8s.io"}, "greenhouse:*"),
+					[]string{clusterRoles, clusterRoleBindings, "roles.rbac.authorization.k8s.io", "rolebindings.rbac.authorization.k8s.io"}, "greenhouse:*"),
 			},
 			Removal: &v1alpha1.Removal{
 				Guard:     []string{"system:serviceaccount:" + c.Namespace + ":greenhouse"},

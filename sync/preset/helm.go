@@ -10,6 +10,7 @@ import (
 const (
 	helmRelease          = "meta.helm.sh/release-name"
 	helmReleaseNamespace = "meta.helm.sh/release-namespace"
+	helmRecords          = "owner=helm"
 )
 
 var helm = Preset{
@@ -46,12 +47,16 @@ var helm = Preset{
 		return claim, ok
 	},
 	vouch: func(o Object) []voucher {
-		if !helmRecordLives(o) {
-			return nil
+		switch name := o.Labels["name"]; {
+		case helmRecordLives(o):
+			return []voucher{{alive: exactly(Cluster{o.Namespace, name})}, {alive: anyNamed(name)}}
+		case helmStatus(o) == "uninstalled":
+			return []voucher{{ended: exactly(Cluster{o.Namespace, name})}}
 		}
-		name := o.Labels["name"]
-		return []voucher{{alive: exactly(Cluster{o.Namespace, name})}, {alive: anyNamed(name)}}
+		return nil
 	},
+	selectors: map[model.GroupKind]string{model.Secret: helmRecords, model.ConfigMap: helmRecords},
+	doubt:     "Helm may store the release elsewhere, as with the SQL driver",
 }
 
 // helmAnchors has one anchor for each status of a release that is installed.
@@ -71,10 +76,19 @@ func helmAnchors(c Cluster) []v1alpha1.Anchor {
 	return append(anchors, records("ConfigMap"))
 }
 
-func helmRecordLives(o Object) bool {
-	if o.Labels["owner"] != "helm" || o.Labels["name"] == "" {
-		return false
+func isHelmRecord(o Object) bool {
+	return (o.GroupKind == model.Secret || o.GroupKind == model.ConfigMap) && o.Labels["owner"] == "helm" && o.Labels["name"] != ""
+}
+
+// helmStatus is empty for what is not the record of a release on this API server.
+func helmStatus(o Object) string {
+	if !isHelmRecord(o) || isCopy(o) {
+		return ""
 	}
+	return o.Labels["status"]
+}
+
+func helmRecordLives(o Object) bool {
 	status := o.Labels["status"]
-	return o.GroupKind == model.ConfigMap || (o.GroupKind == model.Secret && status != "superseded" && status != "uninstalled")
+	return isHelmRecord(o) && (o.GroupKind == model.ConfigMap || (status != "superseded" && status != "uninstalled"))
 }

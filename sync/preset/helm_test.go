@@ -58,3 +58,16 @@ func TestHelmIsNotFooledByLabelsAlone(t *testing.T) {
 	secret.Name = "notes"
 	assert.False(t, identifies(helm, secret))
 }
+
+func TestHelmReleaseIsInDoubtUnlessItsEndIsOnRecord(t *testing.T) {
+	claim, _ := helm.Claim(installed("team-a"))
+	census := helm.Census()
+	copied := record(model.Secret, "team-a", "uninstalled")
+	copied.Labels[vclusterMarker] = "tenant"
+	for _, o := range []Object{copied, record(model.Secret, "team-b", "uninstalled"), record(model.Secret, "team-a", "superseded")} {
+		census.Add(o)
+		assert.NotEmpty(t, census.Doubt(claim))
+	}
+	census.Add(record(model.Secret, "team-a", "uninstalled"))
+	assert.Empty(t, census.Doubt(claim))
+}

@@ -26,7 +26,7 @@ var karmada = Preset{
 	Anchor:  karmadaAnchor,
 	spec: func(c Cluster) v1alpha1.Spec {
 		account := "karmada-" + c.Name
-		joiners := []string{"karmadactl", "kubectl-karmada", "karmada-agent"}
+		joiners := []string{"karmadactl", "kubectl-karmada", "karmada-agent", "karmada-controller-manager"}
 		return v1alpha1.Spec{
 			Anchors: []v1alpha1.Anchor{karmadaAnchor.named(c)},
 			Target: &v1alpha1.Target{

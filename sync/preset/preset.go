@@ -38,6 +38,14 @@ type Preset struct {
 	vouch func(Object) []voucher
 	// witnesses are the kinds that vouch reads besides those of the anchors.
 	witnesses []model.GroupKind
+	// hints are more kinds that vouch reads, but that a census can do without.
+	hints []model.GroupKind
+	// selectors hold, for some of all these kinds, a label selector that every object that vouches has.
+	selectors map[model.GroupKind]string
+	// elsewhere says, if an object shows it, that the system's anchors are not on this API server.
+	elsewhere func(Object) string
+	// doubt says how a cluster can be alive without an anchor here. It is empty if none can.
+	doubt string
 	// markerRules returns the rules for a Claim that has a Marker.
 	markerRules func(marker string) []v1alpha1.Rule
 }
@@ -53,6 +61,17 @@ type AnchorKind struct {
 	Selector string
 	// NeedsSpec is true if Identify reads Object.Spec.
 	NeedsSpec bool
+	// Heirs are the groups whose objects the system deletes along with an anchor,
+	// and with them any credential that they own.
+	Heirs []string
+}
+
+// LeavesWith tells whether a known system deletes a credential's owner along with that anchor.
+func LeavesWith(anchor v1alpha1.Anchor, owner metav1.OwnerReference) bool {
+	group, _, _ := strings.Cut(owner.APIVersion, "/")
+	return slices.ContainsFunc(All(), func(p Preset) bool {
+		return p.Anchor.GroupKind == model.GroupKind(anchor.GroupKind()) && slices.Contains(p.Anchor.Heirs, group)
+	})
 }
 
 // named returns the anchor of a cluster that is one object of this kind.
@@ -80,6 +99,7 @@ type Object struct {
 	Namespace, Name     string
 	Labels, Annotations map[string]string
 	Owners              []metav1.OwnerReference
+	Writers             []metav1.ManagedFieldsEntry
 	// Spec is needed only by Identify, and only under AnchorKind.NeedsSpec.
 	Spec map[string]any
 }
@@ -88,7 +108,7 @@ type Object struct {
 func ObjectOf(kind model.GroupKind, o metav1.Object) Object {
 	return Object{
 		GroupKind: kind, Namespace: o.GetNamespace(), Name: o.GetName(),
-		Labels: o.GetLabels(), Annotations: o.GetAnnotations(), Owners: o.GetOwnerReferences(),
+		Labels: o.GetLabels(), Annotations: o.GetAnnotations(), Owners: o.GetOwnerReferences(), Writers: o.GetManagedFields(),
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 var rancherAnchor = AnchorKind{
 	GroupKind: model.GroupKind{Group: "management.cattle.io", Kind: "Cluster"}, Resource: "clusters", Version: "v3", NeedsSpec: true,
+	Heirs: []string{"provisioning.cattle.io"},
 }
 
 var rancher = Preset{
@@ -40,7 +41,8 @@ var rancher = Preset{
 func rancherRules() []v1alpha1.Rule {
 	const system, impersonation = "cattle-system", "cattle-impersonation-system"
 	// A person applies the manifest with kubectl, or Turtles does as "manager".
-	importers := []string{"kubectl-client-side-apply", "kubectl", "kubectl-create", "manager", "rancher", "agent"}
+	// What `kubectl create` made was there before.
+	importers := []string{"kubectl-client-side-apply", "kubectl", "manager", "rancher", "agent"}
 	itself := []string{"rancher", "agent"}
 	// Helm writes its records under the name of its user agent.
 	chart := []string{"helm", "Helm", "webhook", "rancher", "agent"}

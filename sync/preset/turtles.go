@@ -22,6 +22,8 @@ var turtles = Preset{
 			Removal: &v1alpha1.Removal{Leave: infrastructure()},
 		}
 	},
+	// The Rancher cluster stays behind in a move, and deleting it detaches the member.
+	doubt: "`clusterctl move` may have taken it, alive, to another management cluster",
 	claim: func(o Object) (Claim, bool) {
 		if o.Labels[turtlesOwnerNamespace] == "" || isCopy(o) {
 			return Claim{}, false

@@ -14,10 +14,7 @@ import (
 
 const vclusterMarker = "vcluster.loft.sh/managed-by"
 
-var (
-	deploymentKind = model.GroupKind{Group: "apps", Kind: "Deployment"}
-	podKind        = model.GroupKind{Kind: "Pod"}
-)
+var deploymentKind = model.GroupKind{Group: "apps", Kind: "Deployment"}
 
 var vcluster = Preset{
 	Name:    "vcluster",
@@ -51,7 +48,10 @@ var vcluster = Preset{
 	},
 	claim:       vclusterClaim,
 	vouch:       vclusterVouch,
-	witnesses:   []model.GroupKind{podKind},
+	witnesses:   []model.GroupKind{model.Pod},
+	hints:       []model.GroupKind{model.Secret},
+	selectors:   map[model.GroupKind]string{model.Secret: helmRecords},
+	elsewhere:   insideVcluster,
 	markerRules: vclusterScopedRules,
 }
 
@@ -122,16 +122,28 @@ func vclusterBehind(marker string) Cluster {
 }
 
 func vclusterVouch(o Object) []voucher {
+	running := func(name string) []voucher {
+		c := Cluster{o.Namespace, name}
+		return []voucher{{alive: exactly(c)}, {alive: writing(vclusterScopedMarker(c))}}
+	}
+	ofChart := strings.HasPrefix(o.Labels["app"], "vcluster") && !isCopy(o)
 	switch o.GroupKind {
 	case model.Service, model.StatefulSet, deploymentKind:
 		// As for an anchor, the name is enough: charts differ in their labels.
-		c := Cluster{o.Namespace, o.Name}
-		vouchers := []voucher{{alive: exactly(c)}, {alive: writing(vclusterScopedMarker(c))}}
-		if strings.HasPrefix(o.Labels["app"], "vcluster") && !isCopy(o) {
-			vouchers = append(vouchers, voucher{alive: anyNamed(o.Name)})
+		if ofChart {
+			return append(running(o.Name), voucher{alive: anyNamed(o.Name)})
 		}
-		return vouchers
-	case podKind:
+		return running(o.Name)
+	case model.Secret:
+		// Helm writes its record before the Service. A redeploy may take the old copies over.
+		if strings.HasPrefix(helmStatus(o), "pending-") {
+			return running(o.Labels["name"])
+		}
+	case model.Pod:
+		// A syncer outlives its workload while it shuts down, or if it was orphaned.
+		if name := o.Labels["release"]; ofChart && name != "" {
+			return append(running(name), voucher{alive: anyNamed(name)})
+		}
 		// With --target-namespace the marker holds the namespace of the copies,
 		// which only they reveal.
 		if name := o.Labels[vclusterMarker]; name != "" && len(o.Owners) == 0 {
@@ -139,4 +151,21 @@ func vclusterVouch(o Object) []voucher {
 		}
 	}
 	return nil
+}
+
+// insideVcluster recognises a tenant's API server. The syncer writes there too,
+// and brings the host's markers along, whose anchors are on the host.
+func insideVcluster(o Object) string {
+	var sign bool
+	switch {
+	case o.GroupKind == model.Node:
+		sign = o.Labels["vcluster.loft.sh/fake-node"] != "" || o.Labels[vclusterMarker] != ""
+	case o.Namespace == metav1.NamespaceDefault && o.Name == "kubernetes":
+		// The syncer points this Service and its endpoints at itself.
+		sign = slices.ContainsFunc(o.Writers, func(w metav1.ManagedFieldsEntry) bool { return w.Manager == "vcluster" })
+	}
+	if !sign {
+		return ""
+	}
+	return o.Named(o.Namespace, o.Name).String() + " shows that this is the inside of a vcluster: scan its host"
 }

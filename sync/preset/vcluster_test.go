@@ -85,7 +85,7 @@ func TestVclusterCensus(t *testing.T) {
 		return object(model.PriorityClass, "", "vcluster-high", vclusterMarker, marker)
 	}
 	service := func(namespace, name string) Object { return object(model.Service, namespace, name, "app", "vcluster") }
-	stray := object(podKind, "workloads", "web", vclusterMarker, "dev")
+	stray := object(model.Pod, "workloads", "web", vclusterMarker, "dev")
 	owned := stray.ownedBy(metav1.OwnerReference{Kind: "Service", Name: "dev"})
 	long := Cluster{strings.Repeat("n", 50), strings.Repeat("c", 30)}
 
@@ -96,6 +96,9 @@ func TestVclusterCensus(t *testing.T) {
 	}{
 		"a namesake does not hide a leak":          {class("team-a-x-dev"), []Object{service("team-b", "dev")}, false},
 		"a syncer without its Service still lives": {class("team-a-x-dev"), []Object{object(model.StatefulSet, "team-a", "dev")}, true},
+		"a syncer that is shutting down":           {class("team-a-x-dev"), []Object{object(model.Pod, "team-a", "dev-0", "app", "vcluster", "release", "dev")}, true},
+		"a redeploy that has only begun":           {class("team-a-x-dev"), []Object{record(model.Secret, "team-a", "pending-install")}, true},
+		"a release's record alone":                 {class("team-a-x-dev"), []Object{record(model.Secret, "team-a", "deployed")}, false},
 		"one reading of an ambiguous marker":       {class("a-x-b-x-c"), []Object{service("a", "b-x-c")}, true},
 		"the other reading":                        {class("a-x-b-x-c"), []Object{service("a-x-b", "c")}, true},
 		"a cut marker that is in use":              {class(vclusterScopedMarker(long)), []Object{service(long.Namespace, long.Name)}, true},
@@ -119,5 +122,27 @@ func TestVclusterCensus(t *testing.T) {
 		}
 	})
 	assert.False(t, claims(vcluster, object(model.Node, "", "worker", vclusterMarker, "dev")))
-	assert.ElementsMatch(t, []model.GroupKind{model.Service, model.StatefulSet, deploymentKind, podKind}, vcluster.Census().Kinds())
+	assert.ElementsMatch(t, []model.GroupKind{model.Service, model.StatefulSet, deploymentKind, model.Pod}, vcluster.Census().Kinds())
+}
+
+func TestVclusterKnowsATenantFromInside(t *testing.T) {
+	service := func(manager string) Object {
+		o := object(model.Service, "default", "kubernetes")
+		o.Writers = []metav1.ManagedFieldsEntry{{Manager: manager}}
+		return o
+	}
+	for name, tc := range map[string]struct {
+		seen   Object
+		inside bool
+	}{
+		"a fake node":                    {object(model.Node, "", "n", "vcluster.loft.sh/fake-node", "true"), true},
+		"a synced node":                  {object(model.Node, "", "n", vclusterMarker, "dev"), true},
+		"a host's node":                  {object(model.Node, "", "n"), false},
+		"the Service of the syncer":      {service("vcluster"), true},
+		"the Service of a host's server": {service("kube-apiserver"), false},
+	} {
+		census := vcluster.Census()
+		census.Add(tc.seen)
+		assert.Equal(t, tc.inside, census.Elsewhere() != "", name)
+	}
 }
