@@ -196,3 +196,14 @@ func TestTheSchemaRefusesWhatIsUnsafe(t *testing.T) {
 		assert.ErrorContains(t, err, want, spec)
 	}
 }
+
+func TestATenantCannotPinWhatItCannotRead(t *testing.T) {
+	c, ns := start(t, "")
+	anchor, account := tenant(c.World, "configmaps")
+	c.Patch(world.Stranger, account, granted)
+	c.Track(world.TrackedCluster(anchor.GetNamespace(), anchor.GetName()).With(
+		"spec: {serviceAccountName: cleaner, match: [{labels: {%s: %s}, managers: [any]}]}", world.Marker, c.Name)).AwaitPhase(model.Active)
+	made := c.Install(world.ConfigMap(ns, "a"), world.PriorityClass(c.Name, 1))
+	c.Remove()
+	c.AwaitGone(made...)
+}

@@ -112,7 +112,8 @@ func (j *Job) look(survey *observe.Survey, in *plan.Input, records map[string]*m
 				o.Live, o.Dependents = m, view.Dependents(m.UID)
 				o.Untied = observe.Untied(o.Record, m, rules, records[o.Parent])
 				o.KeepMarker, _ = rules.KeepMarker(m)
-				o.Anchor, o.Own = j.IsAnchor != nil && j.IsAnchor(m), IsOwn(m, j.Home)
+				label, _ := m.Field(ownLabel)
+				o.Anchor, o.Own = j.IsAnchor != nil && j.IsAnchor(m), IsOwn(m, j.Home) && !rules.Copied(m, label.Writers)
 				for _, ref := range m.Owners {
 					if owner := view.Object(ref.UID); owner != nil {
 						o.Owners = append(o.Owners, owner)

@@ -66,7 +66,7 @@ func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local boo
 		}
 		c.rivals.mu.RUnlock()
 		for _, other := range matching {
-			if other.sees(m, tracker, local) && c.lives(other.tc) {
+			if other.sees(m, tracker, local) && c.lives(other.tc) && c.mayClaim(tx, other, m) {
 				return keyOf(other.tc).String()
 			}
 		}
@@ -83,6 +83,12 @@ func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local boo
 		}
 		return ""
 	}
+}
+
+// mayClaim keeps a tenant from pinning what its identity cannot even read. Only
+// its own shard knows what that is.
+func (c *Controller) mayClaim(tx *store.Tx, o rival, m *model.Meta) bool {
+	return o.trusted || !c.handles(o.tc) || (o.local && m.Namespace == o.tc.Namespace) || tx.Record(keyOf(o.tc), m.UID) != nil
 }
 
 // sees tells whether the rival's target may be the one that holds the object.

@@ -18,6 +18,7 @@ import (
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // briefly is how long a removal may run before the status says Collecting. A
@@ -206,10 +207,12 @@ func unreadableCondition(denied, failing []string) metav1.Condition {
 // credentialRisk warns of a Secret that Kubernetes would delete along with an anchor.
 func (r *runner) credentialRisk() metav1.Condition {
 	for _, owner := range r.target.owners {
-		if slices.ContainsFunc(r.spec.Anchors, func(a v1alpha1.Anchor) bool { return a.Kind == owner.Kind && a.Name == owner.Name }) {
+		if slices.ContainsFunc(r.spec.Anchors, func(a v1alpha1.Anchor) bool {
+			return (a.Kind == owner.Kind && a.Name == owner.Name) || preset.LeavesWith(a, owner)
+		}) {
 			return condition(v1alpha1.ConditionCredentialAtRisk, true, "OwnedByAnchor", fmt.Sprintf(
-				"%s is owned by the anchor and goes with it. It would then serve from memory only, and a restart would block the removal: "+
-					"name a Secret of your own in spec.target, or set removal.protect", r.target.name))
+				"%s goes with the anchor, through its owner %s/%s. It would then serve from memory only, and a restart would block the removal: "+
+					"name a Secret of your own in spec.target, or set removal.protect", r.target.name, owner.Kind, owner.Name))
 		}
 	}
 	return condition(v1alpha1.ConditionCredentialAtRisk, false, "Independent", "no anchor owns "+r.target.name.String())

@@ -102,24 +102,28 @@ func Resource(patterns []string, resource, group string) bool {
 	})
 }
 
-// KeepMarker returns a keep marker of the object that counts for this cluster.
-// One that the system copied from a tenant does not, nor one that Kubernetes
-// passed on from such a copy.
+// KeepMarker returns a keep marker of the object that was not Copied.
 func (rs *Rules) KeepMarker(m *model.Meta) (key string, found bool) {
 	for _, marker := range m.Keep {
-		if !slices.ContainsFunc(rs.All, func(r *Rule) bool { return r.copied(m, marker) }) {
+		if !rs.Copied(m, marker.Writers) {
 			return marker.Key, true
 		}
 	}
 	return "", false
 }
 
-func (r *Rule) copied(m *model.Meta, marker model.KeepMarker) bool {
-	if !r.CopiesKeepMarkers || marker.Writers == 0 || !r.Matches(m, &m.Sight) {
+// Copied tells whether a label or annotation with those owners is a tenant's:
+// the system copied it, or Kubernetes passed it on from such a copy.
+func (rs *Rules) Copied(m *model.Meta, owners model.WriterSet) bool {
+	return slices.ContainsFunc(rs.All, func(r *Rule) bool { return r.copied(m, owners) })
+}
+
+func (r *Rule) copied(m *model.Meta, owners model.WriterSet) bool {
+	if !r.CopiesKeepMarkers || owners == 0 || !r.Matches(m, &m.Sight) {
 		return false
 	}
 	for i, w := range m.Writers {
-		if marker.Writers.Has(i) && w.Manager != model.ControllerManager && !slices.Contains(r.Managers, w.Manager) {
+		if owners.Has(i) && w.Manager != model.ControllerManager && !slices.Contains(r.Managers, w.Manager) {
 			return false
 		}
 	}
