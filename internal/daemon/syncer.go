@@ -1,5 +1,13 @@
 package daemon
 
-import "inventoryd.dev/inventoryd/gc/lifecycle"
+import (
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/sync/mirror"
+)
 
-func (d *daemon) addSyncer(*lifecycle.Config) error { return nil }
+func (d *daemon) addSyncer(config *lifecycle.Config) error {
+	syncer := mirror.New(d.Log)
+	config.Companions = append(config.Companions, syncer.Companion)
+	d.metrics.Register(syncer)
+	return nil
+}

@@ -1,0 +1,137 @@
+package mirror
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// deletion is a worker's request to delete a copy.
+type deletion struct {
+	name model.Ref
+	uid  string
+	// source is what replaces the copy, or nil if it has no source.
+	source *object
+	// kept is true if the plan refused last time.
+	kept bool
+
+	// The answer is set before done is closed. With neither, the DELETE was accepted.
+	stays   *plan.Keep
+	problem *problem
+	done    chan struct{}
+}
+
+// delete has a copy deleted with the next batch, or says why the plan keeps it.
+func (t *task) delete(ctx context.Context, uid string) (*plan.Keep, *problem) {
+	if t.latest.Load().Unconfirmed && !t.record.Born {
+		return &plan.Keep{Reason: model.ReasonReleased, Detail: "the store lacks some releases, and this may be one: if not, delete it by hand"}, nil
+	}
+	d := &deletion{name: t.name, uid: uid, source: t.source, kept: t.kept, problem: changedMeanwhile, done: make(chan struct{})}
+	t.deletions <- d // it has room for every worker
+	select {
+	case <-d.done:
+		t.kept = d.stays != nil
+		return d.stays, d.problem
+	case <-ctx.Done():
+		return nil, problemOf(t.name, ctx.Err())
+	}
+}
+
+// gathering is how long a batch waits for company. Each costs a fresh read of both clusters.
+const gathering = 50 * time.Millisecond
+
+func (c *copier) reap(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case first := <-c.deletions:
+			sleep(ctx, gathering)
+			batch := []*deletion{first}
+			for len(c.deletions) > 0 {
+				batch = append(batch, <-c.deletions)
+			}
+			for _, replacing := range []bool{true, false} {
+				some := slices.DeleteFunc(slices.Clone(batch), func(d *deletion) bool { return (d.source != nil) != replacing })
+				job := c.job()
+				job.IgnoreUsers = replacing
+				c.deleteBatch(ctx, job, some)
+				for _, d := range some {
+					close(d.done)
+				}
+			}
+		}
+	}
+}
+
+func (c *copier) deleteBatch(ctx context.Context, job collect.Job, batch []*deletion) {
+	due := map[string]*deletion{}
+	for _, d := range batch {
+		due[d.uid] = d
+	}
+	if slices.ContainsFunc(batch, func(d *deletion) bool { return d.kept }) {
+		dropStillKept(ctx, job, due)
+	}
+	if len(due) == 0 {
+		return
+	}
+	// The watch may lag, or be broken and not know it.
+	now, err := c.readSource(ctx)
+	uids := map[string]bool{}
+	for uid, d := range due {
+		if err != nil {
+			d.problem = passing(unreachable, "its copy stays until the source can be read")
+		} else if sameVersion(now.sources[d.name], d.source) {
+			uids[uid] = true
+		}
+	}
+	if len(uids) == 0 {
+		return
+	}
+	results, err := job.DeleteSome(ctx, uids)
+	if err != nil {
+		for uid := range uids {
+			due[uid].problem = problemOf(due[uid].name, err)
+		}
+		return
+	}
+	for _, result := range results {
+		switch d := due[result.UID]; {
+		case result.Action == model.Keep:
+			d.stays, d.problem = new(result.Keep), nil
+		case result.Err != nil:
+			d.problem = problemOf(d.name, result.Err)
+		case result.Answer != collect.Conflict:
+			d.problem = nil
+		}
+	}
+}
+
+// dropStillKept answers, from the watches alone, for the copies that go on being
+// kept. A class may stay in use for months.
+func dropStillKept(ctx context.Context, job collect.Job, due map[string]*deletion) {
+	job.Hold = func(r *model.Record) *plan.Keep {
+		if due[r.UID] != nil || r.Origin == model.Derived {
+			return nil
+		}
+		return &plan.Keep{Reason: model.ReasonInUse, Term: plan.ForNow}
+	}
+	verdicts, _ := job.Preview(ctx) // without a preview, the real plan answers
+	for _, v := range verdicts {
+		if d := due[v.UID]; d != nil && d.kept && v.Action == model.Keep {
+			d.stays, d.problem = new(v.Keep), nil
+			delete(due, v.UID)
+		}
+	}
+}
+
+func sameVersion(a, b *object) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.GetUID() == b.GetUID() && a.GetResourceVersion() == b.GetResourceVersion()
+}

@@ -1,0 +1,141 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+)
+
+var errNotOnSource = errors.New("the source does not serve it")
+
+// listing is all that the source has of a kind.
+type listing struct {
+	// sources are filed by the names of their copies.
+	sources map[model.Ref]*object
+	// client and version are where a watch goes on from. client is nil if the kind's CRD is gone.
+	client  dynamic.ResourceInterface
+	version string
+}
+
+// watchSource keeps the copier's sources current. It lists anew whenever a watch
+// ends, since another cluster, or a restored etcd, may be what ended it.
+func (c *copier) watchSource(ctx context.Context) {
+	for failing := (trouble{}); ctx.Err() == nil; sleep(ctx, failing.next(longestReconnect)) {
+		found, err := c.readSource(ctx)
+		if err == nil {
+			c.replaceSources(ctx, found.sources)
+			start := time.Now()
+			if err = c.followSource(ctx, found); time.Since(start) > longestReconnect {
+				failing = trouble{}
+			}
+		}
+		if err != nil && ctx.Err() == nil {
+			c.setFault(sourceFault(fmt.Errorf("read %s: %w", c.kind.Plural(), err)))
+		}
+	}
+}
+
+// readSource returns a live read that the session's source is known to have answered.
+func (c *copier) readSource(ctx context.Context) (*listing, error) {
+	found, err := c.listSource(ctx, c.kind)
+	if apierrors.IsNotFound(err) {
+		found, err = c.listOtherVersion(ctx)
+	}
+	if fault := c.witness(ctx); fault != nil {
+		return nil, fault
+	}
+	return found, err
+}
+
+func (c *copier) listSource(ctx context.Context, kind *model.Kind) (*listing, error) {
+	found := &listing{sources: map[model.Ref]*object{}, client: c.source.Dynamic.Resource(kube.GVR(kind))}
+	var err error
+	found.version, err = list(ctx, found.client, "", func(o *object) {
+		if name, copied := c.admit(o); copied {
+			found.sources[name] = o
+		}
+	})
+	return found, err
+}
+
+// listOtherVersion is for a source that lacks the target's preferred version.
+func (c *copier) listOtherVersion(ctx context.Context) (*listing, error) {
+	catalog, err := c.source.Discover(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	if kind := catalog.Kind(c.kind.GroupKind); kind != nil {
+		return c.listSource(ctx, kind)
+	}
+	if !c.kind.Builtin && !c.kind.Aggregated && catalog.Broken[c.kind.Group] == nil {
+		ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+		defer cancel()
+		if _, err := c.source.Metadata.Resource(kube.CRDs).Get(ctx, c.kind.Plural(), metav1.GetOptions{}); kube.Absent(err) {
+			return &listing{}, nil
+		}
+	}
+	return nil, errNotOnSource
+}
+
+const pageSize = 500
+
+// list reads the latest state, never a cache's, and returns its version.
+func list(ctx context.Context, client dynamic.ResourceInterface, selector string, fn func(*object)) (string, error) {
+	for options := (metav1.ListOptions{Limit: pageSize, LabelSelector: selector}); ; {
+		ctx, cancel := context.WithTimeout(ctx, time.Minute)
+		page, err := client.List(ctx, options)
+		if cancel(); err != nil {
+			return "", err
+		}
+		for _, item := range page.Items {
+			fn(&item)
+		}
+		if options.Continue = page.GetContinue(); options.Continue == "" {
+			return page.GetResourceVersion(), nil
+		}
+	}
+}
+
+// admit returns the name of an object's copy, and whether it is to have one. It
+// sheds what would only take up memory.
+func (c *copier) admit(o *object) (name model.Ref, copied bool) {
+	copied = !isCopy(o) && (!c.same || !shipped(c.kind.GroupKind, o))
+	drop(o.Object, "status", "metadata.managedFields")
+	return c.place(c.kind.GroupKind, o.GetNamespace(), o.GetName()), copied
+}
+
+func (c *copier) followSource(ctx context.Context, from *listing) error {
+	if from.client == nil {
+		return errNotOnSource
+	}
+	w, err := from.client.Watch(ctx, metav1.ListOptions{ResourceVersion: from.version})
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	if err := c.witness(ctx); err != nil {
+		return err
+	}
+	c.setFault(nil)
+	for event := range w.ResultChan() {
+		o, ok := event.Object.(*object)
+		if !ok || event.Type == watch.Error {
+			break // the next list shows whether anything is wrong
+		}
+		name, copied := c.admit(o)
+		if !copied || event.Type == watch.Deleted {
+			o = nil
+		}
+		c.setSource(name, o, event.Type == watch.Deleted)
+	}
+	return nil
+}
