@@ -8,9 +8,12 @@ import (
 	"fmt"
 
 	bolt "go.etcd.io/bbolt"
+
+	"inventoryd.dev/inventoryd/store/atomicfile"
 )
 
-// Step turns one format into the next.
+// Step turns one format into the next. If it changes entries, it brings their
+// checksums and the tally up to date: the store is checked afterwards.
 type Step func(*bolt.Tx) error
 
 // Steps holds, at index n, the step from format n to n+1. Format 0 is a file
@@ -20,7 +23,11 @@ var Steps = []Step{format1}
 // Current is the format that this build writes.
 func Current() uint64 { return uint64(len(Steps)) }
 
-var metaBucket, formatKey = []byte("meta"), []byte("format")
+// FormatKey is the entry of the bucket "meta" that holds the format, and then
+// its complement, so that damage is not taken for another format.
+const FormatKey = "format"
+
+var metaBucket, formatKey = []byte("meta"), []byte(FormatKey)
 
 // ErrNoFormat means that the file does not say what format it has.
 var ErrNoFormat = errors.New("it has no format number")
@@ -35,12 +42,13 @@ func (e NewerError) Error() string {
 // Format reads a store's format, and refuses one that steps do not reach.
 func Format(tx *bolt.Tx, steps []Step) (uint64, error) {
 	meta := tx.Bucket(metaBucket)
-	if meta == nil || len(meta.Get(formatKey)) != 8 {
+	if meta == nil || len(meta.Get(formatKey)) != 16 {
 		return 0, ErrNoFormat
 	}
-	format := binary.BigEndian.Uint64(meta.Get(formatKey))
+	value := meta.Get(formatKey)
+	format := binary.BigEndian.Uint64(value)
 	switch known := uint64(len(steps)); {
-	case format == 0:
+	case format == 0 || ^format != binary.BigEndian.Uint64(value[8:]):
 		return 0, ErrNoFormat
 	case format > known:
 		return 0, NewerError{format, known}
@@ -59,7 +67,7 @@ func Apply(db *bolt.DB, steps []Step) error {
 		if from, err = Format(tx, steps); err != nil || from == uint64(len(steps)) {
 			return err
 		}
-		if err := tx.CopyFile(BackupPath(db.Path(), from), 0o600); err != nil {
+		if err := atomicfile.Replace(BackupPath(db.Path(), from), func(temp string) error { return tx.CopyFile(temp, 0o600) }); err != nil {
 			return fmt.Errorf("back up the store before migrating it: %w", err)
 		}
 		return nil
@@ -71,7 +79,9 @@ func Apply(db *bolt.DB, steps []Step) error {
 }
 
 // BackupPath is where Apply leaves the store as it was.
-func BackupPath(store string, format uint64) string { return fmt.Sprintf("%s.format-%d", store, format) }
+func BackupPath(store string, format uint64) string {
+	return fmt.Sprintf("%s.format-%d", store, format)
+}
 
 func run(tx *bolt.Tx, from uint64, steps []Step) error {
 	for n := from; n < uint64(len(steps)); n++ {
@@ -79,5 +89,6 @@ func run(tx *bolt.Tx, from uint64, steps []Step) error {
 			return fmt.Errorf("migrate the store to format %d: %w", n+1, err)
 		}
 	}
-	return tx.Bucket(metaBucket).Put(formatKey, binary.BigEndian.AppendUint64(nil, uint64(len(steps))))
+	format := uint64(len(steps))
+	return tx.Bucket(metaBucket).Put(formatKey, binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, format), ^format))
 }

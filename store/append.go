@@ -8,7 +8,7 @@ import (
 // an object that the cluster has no record of needs Facts. Without them it is
 // dropped, and Append returns 0 in place of its sequence number.
 func (tx *Tx) Append(e model.Event) uint64 {
-	if e.Object.UID != "" && e.Facts == nil && tx.record(e.Cluster, e.Object.UID) == nil {
+	if aboutObject(&e) && e.Facts == nil && tx.record(e.Cluster, e.Object.UID) == nil {
 		return 0
 	}
 	e.Seq, e.Time = must(tx.bucket(eventsBucket).NextSequence()), model.At(tx.now())
@@ -17,16 +17,26 @@ func (tx *Tx) Append(e model.Event) uint64 {
 		e.Incarnation = e.Life.Incarnation
 	}
 	key := seqKey(nil, e.Seq)
-	tx.put(eventsBucket, key, seal(key, nil, &e))
+	tx.insert(eventsBucket, key, seal(key, nil, &e))
 	tx.fold(&e)
 	return e.Seq
+}
+
+// aboutObject tells whether an event belongs to an object's history. The others
+// are the cluster's, though they may name an object, such as an anchor.
+func aboutObject(e *model.Event) bool {
+	return e.Object.UID != "" && e.Life == nil && e.Type != model.EventCreateIntended && e.Type != model.EventDeleteRefused
+}
+
+func newCluster(key model.Key) *model.Cluster {
+	return &model.Cluster{Key: key, Life: model.Life{Phase: model.Pending}}
 }
 
 func (tx *Tx) changing(key model.Key) *model.Cluster {
 	c := tx.clusters[key]
 	if c == nil {
 		if c = tx.Cluster(key); c == nil {
-			c = &model.Cluster{Key: key, Life: model.Life{Phase: model.Pending}}
+			c = newCluster(key)
 		}
 		if tx.clusters == nil {
 			tx.clusters = map[model.Key]*model.Cluster{}
@@ -39,16 +49,16 @@ func (tx *Tx) changing(key model.Key) *model.Cluster {
 // fold brings every view up to date with one event. It depends on nothing but
 // the views and the event, so that a replay of the log rebuilds them.
 func (tx *Tx) fold(e *model.Event) {
-	tx.writes++
+	tx.events++
 	c := tx.changing(e.Cluster)
-	tx.put(timelineBucket, seqKey(clusterKey(e.Cluster), e.Seq), nil)
+	tx.insert(timelineBucket, seqKey(clusterKey(e.Cluster), e.Seq), nil)
 	switch {
 	case e.Life != nil:
 		foldLife(c, e)
 	case e.Type == model.EventCreateIntended:
 		key := intentKey(e.Cluster, e.Object)
 		tx.put(intentsBucket, key, seal(key, nil, CreateIntent{Token: e.Token, Source: e.Source, Seq: e.Seq}))
-	case e.Object.UID != "":
+	case aboutObject(e):
 		tx.foldObject(c, e)
 	}
 }
@@ -58,9 +68,11 @@ func (tx *Tx) foldObject(c *model.Cluster, e *model.Event) {
 	if known := tx.record(e.Cluster, e.Object.UID); known != nil {
 		r, before = *known, *known
 		count(c, &before, -1)
-		tx.put(historyBucket, seqKey(seqKey(nil, r.First), e.Seq), nil)
+		tx.insert(historyBucket, seqKey(seqKey(nil, r.First), e.Seq), nil)
 	} else {
-		tx.put(uidsBucket, uidKey(e.Object.UID, e.Cluster), seqKey(nil, e.Seq))
+		entry := indexEntry{uidDigest(e.Object.UID), e.Seq}
+		tx.index.add(entry)
+		tx.added = append(tx.added, entry)
 	}
 	foldRecord(&r, e)
 	count(c, &r, +1)
@@ -75,27 +87,29 @@ func (tx *Tx) foldObject(c *model.Cluster, e *model.Event) {
 		tx.delete(intentsBucket, intentKey(e.Cluster, e.Object))
 	}
 	if r.Parent != before.Parent {
-		tx.countChild(e.Cluster, before.Parent, -1)
-		tx.countChild(e.Cluster, r.Parent, +1)
+		tx.unlink(e.Cluster, &before)
+		if r.Parent != "" {
+			tx.insert(childrenBucket, seqKey(childrenKey(e.Cluster, r.Parent), r.First), nil)
+		}
 	}
-	tx.putRecord(e.Cluster, &r)
+
+	key, write := seqKey(clusterKey(e.Cluster), r.First), tx.put
+	if r.First == e.Seq {
+		write = tx.insert
+	}
+	write(objectsBucket, key, seal(key, tagOf(&r), &r))
+	tx.recent.key, tx.recent.uid, tx.recent.record = e.Cluster, r.UID, &r
 }
 
-func (tx *Tx) putRecord(cluster model.Key, r *model.Record) {
-	key := seqKey(clusterKey(cluster), r.First)
-	tx.put(objectsBucket, key, seal(key, tagOf(r), r))
-	tx.recent.key, tx.recent.uid, tx.recent.record = cluster, r.UID, r
+func (tx *Tx) unlink(cluster model.Key, r *model.Record) {
+	if r.Parent != "" {
+		tx.delete(childrenBucket, seqKey(childrenKey(cluster, r.Parent), r.First))
+	}
 }
 
-// countChild returns the parent, if it has a record.
-func (tx *Tx) countChild(cluster model.Key, uid string, delta int) *model.Record {
-	if uid == "" {
-		return nil
-	}
-	parent := tx.Record(cluster, uid)
-	if parent != nil {
-		parent.Children += delta
-		tx.putRecord(cluster, parent)
-	}
-	return parent
+func (tx *Tx) deleteRecord(cluster model.Key, r *model.Record) {
+	tx.delete(objectsBucket, seqKey(clusterKey(cluster), r.First))
+	tx.unlink(cluster, r)
+	tx.forgotten = append(tx.forgotten, indexEntry{uidDigest(r.UID), r.First})
+	tx.recent.uid, tx.recent.record = "", nil
 }

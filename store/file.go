@@ -1,20 +1,20 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"inventoryd.dev/inventoryd/migrations"
+	"inventoryd.dev/inventoryd/store/atomicfile"
 )
 
 // Path returns the store's file in a data folder.
@@ -37,6 +37,7 @@ func lock(dir string) (unlock func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("write to the data folder: %w", err)
 	}
+	handOver(path)
 	unlock = func() { _ = f.Close() }
 	for deadline := time.Now().Add(lockWait); ; time.Sleep(20 * time.Millisecond) {
 		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
@@ -65,6 +66,7 @@ func createIfMissing(path string) error {
 	if err != nil {
 		return fmt.Errorf("create the store: %w", err)
 	}
+	_ = atomicfile.Sync(filepath.Join(filepath.Dir(path), "..")) // the folder may be new too, and its parent unreadable
 	return nil
 }
 
@@ -73,101 +75,49 @@ func initialize(db *bolt.DB, id string) error {
 		if err := migrations.Initialize(btx, migrations.Steps); err != nil {
 			return err
 		}
-		newTx(btx, nil).put(metaBucket, idKey, seal(idKey, nil, id))
+		tx := newTx(btx, nil)
+		tx.put(metaBucket, idKey, seal(idKey, nil, id))
+		tx.writeTally(&tally{})
 		return nil
 	})
 }
 
-// write opens a file that nobody else uses yet, and syncs it once at the end.
+// write opens a file that nobody else uses yet. It does not sync.
 func write(path string, fill func(*bolt.DB) error) error {
 	db, err := bolt.Open(path, 0o600, &bolt.Options{NoSync: true, NoGrowSync: true, FreelistType: bolt.FreelistMapType})
 	if err != nil {
 		return err
 	}
 	db.AllocSize = minGrowth
-	return errors.Join(guard(path, func() error { return fill(db) }), db.Sync(), db.Close())
+	return cmp.Or(guard(path, func() error { return fill(db) }), db.Close())
 }
 
 // replace has fill make a file beside path, and moves it there durably.
 func replace(path string, fill func(temp string) error) error {
-	temp := path + ".new"
-	if err := os.RemoveAll(temp); err != nil {
-		return err
-	}
-	if err := fill(temp); err != nil {
-		return errors.Join(err, os.RemoveAll(temp))
-	}
-	if err := os.Rename(temp, path); err != nil {
-		return err
-	}
-	return syncPath(filepath.Dir(path))
-}
-
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
-// DamagedError means that a store's file cannot be trusted.
-type DamagedError struct {
-	Path  string
-	Cause error
-}
-
-func (e *DamagedError) Error() string {
-	return fmt.Sprintf("the store %s is damaged (%v): put a backup in its place with `inventoryd restore`", e.Path, e.Cause)
-}
-
-func (e *DamagedError) Unwrap() error { return e.Cause }
-
-// guard turns a panic into a DamagedError. That is how bbolt reports a bad
-// page, and how a Tx reports a bad checksum.
-func guard(path string, fn func() error) (err error) {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() {
-		if r := recover(); r != nil {
-			err = &DamagedError{path, fmt.Errorf("%v", r)}
-		}
-	}()
-	return fn()
-}
-
-// inspect opens a store read-only, and runs fn if the file is whole and of a
-// known format.
-func inspect(path string, fn func(*bolt.Tx) error) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return fmt.Errorf("open the store: %w", err)
-	}
-	if info.Size() == 0 {
-		return &DamagedError{path, errors.New("the file is empty")}
-	}
-	return guard(path, func() error {
-		db, err := bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: lockWait})
-		switch {
-		case errors.Is(err, bolterrors.ErrTimeout):
-			return fmt.Errorf("the lock on %s %w: stop that one first", path, ErrLocked)
-		case errors.As(err, new(syscall.Errno)):
-			return fmt.Errorf("open the store: %w", err)
-		case err != nil:
-			return &DamagedError{path, err}
-		}
-		defer func() { _ = db.Close() }()
-		return db.View(func(tx *bolt.Tx) error {
-			if tx.Size() > info.Size() {
-				return &DamagedError{path, fmt.Errorf("the file has %d of its %d bytes", info.Size(), tx.Size())}
-			}
-			_, err := migrations.Format(tx, migrations.Steps)
-			if errors.Is(err, migrations.ErrNoFormat) {
-				return &DamagedError{path, err}
-			}
-			if err != nil {
-				return err
-			}
-			return fn(tx)
-		})
+	return atomicfile.Replace(path, func(temp string) error {
+		defer handOver(temp)
+		return fill(temp)
 	})
+}
+
+// room returns the bytes that are free on a folder's volume, or 0 if that is unknown.
+func room(dir string) uint64 {
+	var volume syscall.Statfs_t
+	if syscall.Statfs(dir, &volume) != nil {
+		return 0
+	}
+	return volume.Bavail * uint64(volume.Bsize)
+}
+
+// handOver gives a file that root has made to the owner of the store, or else of
+// the folder. After `sudo inventoryd restore` the daemon could not open it otherwise.
+func handOver(path string) {
+	dir := filepath.Dir(path)
+	for _, example := range []string{Path(dir), dir} {
+		if info, err := os.Stat(example); err == nil && os.Geteuid() == 0 {
+			owner := info.Sys().(*syscall.Stat_t)
+			_ = os.Chown(path, int(owner.Uid), int(owner.Gid)) // not every volume has owners
+			return
+		}
+	}
 }

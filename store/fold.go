@@ -97,5 +97,9 @@ func foldLife(c *model.Cluster, e *model.Event) {
 		c.Removals = append(c.Removals, model.Removal{})
 		latest = &c.Removals[len(c.Removals)-1]
 	}
-	*latest = model.Removal{Incarnation: c.Incarnation, StartedAt: c.StartedAt, EndedAt: c.EndedAt, Phase: c.Phase}
+	*latest = removalOf(&c.Life)
+}
+
+func removalOf(life *model.Life) model.Removal {
+	return model.Removal{Incarnation: life.Incarnation, StartedAt: life.StartedAt, EndedAt: life.EndedAt, Phase: life.Phase}
 }

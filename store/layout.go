@@ -3,8 +3,8 @@ package store
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
+	"math"
 	"strings"
 
 	"github.com/fxamacker/cbor/v2"
@@ -17,20 +17,53 @@ type bucket int
 // The log is events. The others, meta aside, are views of it. Numbers are
 // big-endian, and cluster stands for "namespace/name" and a zero byte.
 const (
-	metaBucket     bucket = iota // format, id, pruned
+	metaBucket     bucket = iota // format, id, pruned, tally
 	eventsBucket                 // seq -> Event
 	clustersBucket               // cluster -> Cluster
 	objectsBucket                // cluster, first seq -> tag, Record
-	uidsBucket                   // uid, 0, cluster -> first seq
+	intentsBucket                // cluster, group, kind, namespace, name -> CreateIntent
 	timelineBucket               // cluster, seq
 	historyBucket                // first seq, later seq
-	intentsBucket                // cluster, group, kind, namespace, name -> CreateIntent
+	childrenBucket               // cluster, parent's uid, 0, first seq
 	bucketCount
 )
 
-var bucketNames = [bucketCount]string{"meta", "events", "clusters", "objects", "uids", "timeline", "history", "intents"}
+var bucketNames = [bucketCount]string{"meta", "events", "clusters", "objects", "intents", "timeline", "history", "children"}
 
-var idKey, prunedKey, probeKey = []byte("id"), []byte("pruned"), []byte("probe")
+// sealed tells whether a bucket has values, which then end in a checksum.
+func (b bucket) sealed() bool { return b < timelineBucket }
+
+func (b bucket) headerSize() int {
+	if b == objectsBucket {
+		return tagSize
+	}
+	return 0
+}
+
+var idKey, prunedKey, probeKey, tallyKey = []byte("id"), []byte("pruned"), []byte("probe"), []byte("tally")
+
+// tally sums up every entry but itself and the format. Each commit rewrites it,
+// so it shows what no entry's own checksum can: that one is missing, or stale.
+type tally struct {
+	Head    uint64             `cbor:"1,keyasint"`
+	Buckets [bucketCount]total `cbor:"2,keyasint"`
+}
+
+// total counts a bucket's entries, and adds up their checksums.
+type total struct {
+	Count int64 `cbor:"1,keyasint"`
+	Sum   int64 `cbor:"2,keyasint"`
+}
+
+func (t *total) add(b bucket, key, value []byte, sign int64) {
+	var sum uint32
+	if b.sealed() && len(value) >= 4 {
+		sum = binary.BigEndian.Uint32(value[len(value)-4:])
+	} else {
+		sum = checksum(key, value)
+	}
+	t.Count, t.Sum = t.Count+sign, t.Sum+sign*int64(sum)
+}
 
 func seqKey(prefix []byte, seq uint64) []byte {
 	return binary.BigEndian.AppendUint64(prefix[:len(prefix):len(prefix)], seq)
@@ -41,17 +74,20 @@ func lastSeq(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:
 
 func clusterKey(k model.Key) []byte { return []byte(k.Namespace + "/" + k.Name + "\x00") }
 
-func uidKey(uid string, k model.Key) []byte { return append([]byte(uid+"\x00"), clusterKey(k)...) }
+func childrenKey(k model.Key, parent string) []byte { return append(clusterKey(k), parent+"\x00"...) }
 
 func intentKey(k model.Key, r model.Ref) []byte {
 	return append(clusterKey(k), r.Group+"\x00"+r.Kind+"\x00"+r.Namespace+"\x00"+r.Name...)
 }
 
-// tag lets a scan skip most records without decoding them.
-type tag struct{ flags, kind, namespace byte }
+// tag lets a scan skip most records without decoding them, and Open fill the index.
+type tag struct {
+	flags, kind, namespace byte
+	uid                    uint64
+}
 
 const (
-	tagSize = 3
+	tagSize = 11
 
 	flagLeaked byte = 1 << 7
 )
@@ -66,7 +102,12 @@ func tagOf(r *model.Record) []byte {
 	if r.Leaked() {
 		flags |= flagLeaked
 	}
-	return []byte{flags, digest(strings.ToLower(r.Kind)), digest(r.Namespace)}
+	header := append(make([]byte, 0, tagSize), flags, digest(strings.ToLower(r.Kind)), digest(r.Namespace))
+	return binary.BigEndian.AppendUint64(header, uidDigest(r.UID))
+}
+
+func tagFrom(header []byte) tag {
+	return tag{header[0], header[1], header[2], binary.BigEndian.Uint64(header[3:])}
 }
 
 func digest(s string) byte { return byte(crc32.Checksum([]byte(s), castagnoli)) }
@@ -76,7 +117,7 @@ var (
 	// Sorted maps make equal values equal bytes, which Verify relies on.
 	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.EncMode())
 	// A name or a user may hold any bytes, and must come back as it went in.
-	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode())
+	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode())
 )
 
 func must[T any](v T, err error) T {
@@ -120,17 +161,9 @@ func decode[T any](key, sealed []byte, headerSize int) (*T, error) {
 
 // load is decode within a transaction, which a fault ends.
 func load[T any](b bucket, key, sealed []byte) *T {
-	headerSize := 0
-	if b == objectsBucket {
-		headerSize = tagSize
-	}
-	v, err := decode[T](key, sealed, headerSize)
+	v, err := decode[T](key, sealed, b.headerSize())
 	if err != nil {
 		panic(entryFault(b, key, err))
 	}
 	return v
-}
-
-func entryFault(b bucket, key []byte, err error) error {
-	return fmt.Errorf("%s entry %q: %w", bucketNames[b], key, err)
 }

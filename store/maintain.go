@@ -11,17 +11,40 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"inventoryd.dev/inventoryd/migrations"
 )
 
-// Backup returns a consistent copy of the store, and its size. The copy is an
-// unnamed file beside the store, so a slow reader holds no transaction open.
+// Backup returns a consistent copy of the store, and its size. It checks the
+// store first, so that a damaged copy never takes the place of a good one.
 func (s *Store) Backup() (io.ReadCloser, int64, error) {
-	f, err := os.CreateTemp(filepath.Dir(s.db.Path()), "backup-")
+	err := s.Scrub(context.Background())
+	if err != nil {
+		return nil, 0, err
+	}
+	backup, size, err := s.spool()
+	if err != nil {
+		// A full disk is when a backup is wanted most.
+		backup, size, err = s.stream()
+	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("back up the store: %w", err)
 	}
-	var size int64
+	return backup, size, nil
+}
+
+// spool copies the store to an unnamed file beside it, so that a slow reader
+// holds no transaction open. It leaves the writer at least as much room again.
+func (s *Store) spool() (_ io.ReadCloser, size int64, err error) {
+	dir := filepath.Dir(s.path)
+	f, err := os.CreateTemp(dir, "backup-")
+	if err != nil {
+		return nil, 0, err
+	}
 	err = errors.Join(os.Remove(f.Name()), s.View(func(tx *Tx) (err error) {
+		if room(dir) < 2*uint64(tx.Size()) {
+			return errors.New("there is no room for a copy")
+		}
 		size, err = tx.bolt.WriteTo(f)
 		return err
 	}))
@@ -29,9 +52,30 @@ func (s *Store) Backup() (io.ReadCloser, int64, error) {
 		_, err = f.Seek(0, io.SeekStart)
 	}
 	if err != nil {
-		return nil, 0, errors.Join(fmt.Errorf("back up the store: %w", err), f.Close())
+		return nil, 0, errors.Join(err, f.Close())
 	}
 	return f, size, nil
+}
+
+// stream holds a transaction until its reader is done, or closed.
+func (s *Store) stream() (io.ReadCloser, int64, error) {
+	r, w := io.Pipe()
+	size, failed := make(chan int64), make(chan error, 1)
+	go func() {
+		err := s.View(func(tx *Tx) error {
+			size <- tx.Size()
+			_, err := tx.bolt.WriteTo(w)
+			return err
+		})
+		w.CloseWithError(err)
+		failed <- err
+	}()
+	select {
+	case n := <-size:
+		return r, n, nil
+	case err := <-failed:
+		return nil, 0, err
+	}
 }
 
 // Restore verifies a backup and makes it the store of dir, which no daemon may
@@ -43,39 +87,58 @@ func Restore(dir string, backup io.Reader) (summary Summary, previous string, er
 	}
 	defer unlock()
 	path := Path(dir)
-	err = replace(path, func(temp string) error {
-		f, err := os.OpenFile(temp, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-		if err != nil {
-			return err
-		}
-		if _, err := io.Copy(f, backup); err != nil {
-			return errors.Join(fmt.Errorf("read the backup: %w", err), f.Close())
-		}
-		if err := errors.Join(f.Sync(), f.Close()); err != nil {
-			return err
+	err = replace(path, func(temp string) (err error) {
+		if err := receive(temp, backup); err != nil {
+			return fmt.Errorf("copy the backup: %w", err)
 		}
 		var damaged *DamagedError
-		if summary, err = Verify(temp, func(error) {}); errors.As(err, &damaged) {
+		if summary, err = Verify(temp, nil); errors.As(err, &damaged) {
 			return fmt.Errorf("the backup is damaged or is no inventoryd store (%w); nothing was changed", damaged.Cause)
 		} else if err != nil {
 			return err
 		}
-		// A link leaves no moment at which the folder looks new.
-		previous = path + ".replaced-" + time.Now().UTC().Format("20060102T150405.000Z")
-		if err := os.Link(path, previous); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		previous = ""
-		return nil
+		previous, err = setAside(path)
+		return err
 	})
 	return summary, previous, err
 }
 
+func receive(path string, content io.Reader) error {
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	if _, err := io.Copy(f, content); err != nil {
+		return err
+	}
+	return f.Sync()
+}
+
+// setAside gives the store a second name, if there is a store. It keeps the
+// first, so that there is no moment at which the folder looks new.
+func setAside(path string) (string, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	defer func() { _ = f.Close() }()
+	aside := path + ".replaced-" + time.Now().UTC().Format("20060102T150405.000000Z")
+	if os.Link(path, aside) == nil {
+		return aside, nil
+	}
+	return aside, receive(aside, f) // not every volume has hard links
+}
+
+// compactBatch is how many bytes Compact copies in one transaction.
+const compactBatch = 32 << 20
+
 // Compact prunes the store of dir, which no daemon may have open, and writes it
-// anew with every view rebuilt from the log.
+// anew with no free space.
 func Compact(ctx context.Context, dir string, keep Retention) (before, after Summary, err error) {
-	path := Path(dir)
-	if _, err := os.Stat(path); err != nil {
+	if _, err := os.Stat(Path(dir)); err != nil {
 		return before, after, fmt.Errorf("open the store: %w", err)
 	}
 	s, err := Open(dir, Options{})
@@ -83,20 +146,56 @@ func Compact(ctx context.Context, dir string, keep Retention) (before, after Sum
 		return before, after, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	if before, err = Get(s, func(tx *Tx) Summary { return summarize(tx.bolt) }); err != nil {
+	if err := s.View(func(tx *Tx) (err error) { before, err = summarize(tx.bolt); return err }); err != nil {
 		return before, after, err
 	}
 	if _, err := s.Prune(ctx, keep); err != nil {
 		return before, after, err
 	}
-	err = replace(path, func(temp string) error {
-		return write(temp, func(db *bolt.DB) error {
-			return s.View(func(tx *Tx) error { return replay(tx, db, true) })
+	err = replace(s.path, func(temp string) (err error) {
+		after, err = rewrite(temp, func(db *bolt.DB) error { return bolt.Compact(db, s.db, compactBatch) })
+		return err
+	})
+	return before, after, err
+}
+
+// Rebuild writes the store of dir anew, with every view folded from the log. It
+// mends damage that has spared the log. The old file is kept, at the path that it returns.
+func Rebuild(dir string) (summary Summary, previous string, err error) {
+	path := Path(dir)
+	if _, err := os.Stat(path); err != nil {
+		return summary, "", fmt.Errorf("open the store: %w", err)
+	}
+	unlock, err := lock(dir)
+	if err != nil {
+		return summary, "", err
+	}
+	defer unlock()
+	c := &check{path: path, logOnly: true}
+	err = c.inspect(func(btx *bolt.Tx) error {
+		if c.format < migrations.Current() {
+			return fmt.Errorf("the store has format %d: rebuild it with the release that wrote it", c.format)
+		}
+		return replace(path, func(temp string) (err error) {
+			if summary, err = rewrite(temp, func(db *bolt.DB) error { return replay(newTx(btx, nil), db, true) }); err == nil {
+				previous, err = setAside(path)
+			}
+			return err
 		})
 	})
-	if err != nil {
-		return before, after, fmt.Errorf("rewrite the store: %w", err)
+	return summary, previous, err
+}
+
+// rewrite has fill make a store, and checks it.
+func rewrite(path string, fill func(*bolt.DB) error) (summary Summary, err error) {
+	if err = write(path, fill); err == nil {
+		err = (&check{path: path}).inspect(func(btx *bolt.Tx) (err error) {
+			summary, err = summarize(btx)
+			return err
+		})
 	}
-	after, err = describe(path)
-	return before, after, err
+	if err != nil {
+		return summary, fmt.Errorf("rewrite the store: %w", err)
+	}
+	return summary, nil
 }

@@ -102,7 +102,7 @@ func (tx *Tx) visit(key model.Key, f Filter, after uint64, fn func(r *model.Reco
 		if err != nil {
 			panic(entryFault(objectsBucket, k, err))
 		}
-		if !sieve(tag{header[0], header[1], header[2]}) {
+		if !sieve(tagFrom(header)) {
 			continue
 		}
 		r := load[model.Record](objectsBucket, k, v)

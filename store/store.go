@@ -4,10 +4,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -26,9 +28,17 @@ type Options struct {
 // Store is an open inventory.
 type Store struct {
 	db      *bolt.DB
+	path    string
 	id      string
+	index   *index
 	options Options
 	unlock  func()
+
+	// file reads past bbolt, and opened is what it was at Open.
+	file   *os.File
+	opened os.FileInfo
+	// txID is bbolt's number for the last commit.
+	txID atomic.Uint64
 
 	writer
 	damaged chan struct{}
@@ -36,15 +46,12 @@ type Store struct {
 	once    sync.Once
 }
 
-// checkedAtOpen is the size up to which Open reads a whole store. A larger one
-// would delay the start, and is left to Scrub.
-const checkedAtOpen = 32 << 20
-
 // mapSize is address space, not memory. While the file fits in it, bbolt never
 // has to remap, and so the writer never waits for a reader.
 const mapSize = min(16<<30, int64(^uint(0)>>3))
 
-// Open opens the store in dir, or creates one if dir holds none.
+// Open opens the store in dir, or creates one if dir holds none. It reads the
+// whole file first, so that nothing is ever deleted on the word of a damaged one.
 func Open(dir string, o Options) (*Store, error) {
 	if o.Now == nil {
 		o.Now = time.Now
@@ -53,43 +60,45 @@ func Open(dir string, o Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{options: o, unlock: unlock, damaged: make(chan struct{})}
-	if err := s.open(Path(dir)); err != nil {
-		if s.db != nil {
-			err = errors.Join(err, s.db.Close())
-		}
-		unlock()
+	s := &Store{path: Path(dir), index: newIndex(), options: o, unlock: unlock, damaged: make(chan struct{})}
+	if err := s.open(); err != nil {
+		_ = s.release() // err says more
 		return nil, err
 	}
 	s.startWriter()
 	return s, nil
 }
 
-func (s *Store) open(path string) error {
-	if err := createIfMissing(path); err != nil {
+func (s *Store) open() (err error) {
+	if err := createIfMissing(s.path); err != nil {
 		return err
 	}
-	err := inspect(path, func(tx *bolt.Tx) error {
-		if format, _ := migrations.Format(tx, migrations.Steps); format < migrations.Current() || tx.Size() > checkedAtOpen {
-			return nil
-		}
-		return firstFault(path, func(report func(error)) { checkFile(tx, report) })
-	})
+	c := &check{path: s.path, index: s.index}
+	if err := c.inspect(func(*bolt.Tx) error { return nil }); err != nil {
+		return err
+	}
+	if s.file, err = os.Open(s.path); err == nil {
+		s.opened, err = s.file.Stat()
+	}
+	if err == nil {
+		s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{
+			Timeout: lockWait, FreelistType: bolt.FreelistMapType, InitialMmapSize: int(mapSize), NoStatistics: true,
+		})
+	}
 	if err != nil {
-		return err
+		return fmt.Errorf("open the store: %w", err)
 	}
-	return guard(path, func() (err error) {
-		s.db, err = bolt.Open(path, 0o600, &bolt.Options{Timeout: lockWait, FreelistType: bolt.FreelistMapType, InitialMmapSize: int(mapSize)})
-		if err != nil {
-			return fmt.Errorf("open the store: %w", err)
-		}
-		if err := migrations.Apply(s.db, migrations.Steps); err != nil {
+	if c.format < migrations.Current() {
+		// The check of the new format is still to come.
+		if err := cmp.Or(migrations.Apply(s.db, migrations.Steps), s.db.Close(), s.file.Close()); err != nil {
 			return err
 		}
-		return s.db.View(func(btx *bolt.Tx) error {
-			s.id = newTx(btx, nil).id()
-			return nil
-		})
+		return s.open()
+	}
+	return s.View(func(tx *Tx) error {
+		s.id = tx.id()
+		s.txID.Store(uint64(tx.bolt.ID()))
+		return nil
 	})
 }
 
@@ -99,7 +108,7 @@ func (s *Store) ID() string { return s.id }
 // View runs fn on a snapshot. A long fn keeps bbolt from reusing pages.
 func (s *Store) View(fn func(*Tx) error) error {
 	return s.guard(func() error {
-		return s.db.View(func(btx *bolt.Tx) error { return fn(newTx(btx, nil)) })
+		return s.db.View(func(btx *bolt.Tx) error { return fn(newTx(btx, s.index)) })
 	})
 }
 
@@ -112,19 +121,8 @@ func Get[T any](s *Store, fn func(*Tx) T) (v T, err error) {
 	return v, err
 }
 
-func (s *Store) guard(fn func() error) error {
-	err := guard(s.db.Path(), fn)
-	if errors.As(err, new(*DamagedError)) {
-		s.once.Do(func() {
-			s.damage = err
-			close(s.damaged)
-		})
-	}
-	return err
-}
-
 // Damaged is closed once a read has met damage. The store then takes no more
-// writes, and Err says what was found.
+// reads or writes, and Err says what was found.
 func (s *Store) Damaged() <-chan struct{} { return s.damaged }
 
 // Err is nil while the store can record.
@@ -145,6 +143,14 @@ func (s *Store) Flush(ctx context.Context) error {
 // Close commits what is queued, and releases the folder.
 func (s *Store) Close() error {
 	s.stopWriter()
+	return s.release()
+}
+
+func (s *Store) release() error {
 	defer s.unlock()
+	defer func() { _ = s.file.Close() }()
+	if s.db == nil {
+		return nil
+	}
 	return s.db.Close()
 }

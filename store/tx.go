@@ -2,10 +2,12 @@ package store
 
 import (
 	"bytes"
+	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
-	"strings"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -17,6 +19,7 @@ import (
 // transaction with a DamagedError. What they return is the caller's to keep.
 type Tx struct {
 	bolt    *bolt.Tx
+	index   *index
 	now     func() time.Time
 	buckets [bucketCount]*bolt.Bucket
 	// clusters holds the views that this transaction changes, to write each once.
@@ -27,35 +30,59 @@ type Tx struct {
 		uid    string
 		record *model.Record
 	}
-	writes int
+	// change is what the transaction adds to the tally, and dirty whether it has written at all.
+	change [bucketCount]total
+	dirty  bool
+	events int
+	// added leaves the index if the commit fails, and forgotten if it succeeds.
+	added, forgotten []indexEntry
 }
 
-func newTx(btx *bolt.Tx, now func() time.Time) *Tx { return &Tx{bolt: btx, now: now} }
+// newTx takes no index for a transaction that looks up no UID.
+func newTx(btx *bolt.Tx, index *index) *Tx { return &Tx{bolt: btx, index: index} }
+
+// fillPercent is how full a page is left when it splits, where keys come in
+// order. Records leave room to grow by an intent.
+var fillPercent = [bucketCount]float64{eventsBucket: 1, timelineBucket: 0.95, objectsBucket: 0.85}
 
 func (tx *Tx) bucket(b bucket) *bolt.Bucket {
 	if tx.buckets[b] == nil {
 		if tx.buckets[b] = tx.bolt.Bucket([]byte(bucketNames[b])); tx.buckets[b] == nil {
-			panic(fmt.Errorf("the bucket %s is missing", bucketNames[b]))
+			panic(fault{fmt.Errorf("the bucket %s is missing", bucketNames[b])})
 		}
-		if b == eventsBucket || b == timelineBucket {
-			tx.buckets[b].FillPercent = 0.95 // keys only ever come in order
-		}
+		tx.buckets[b].FillPercent = cmp.Or(fillPercent[b], bolt.DefaultFillPercent)
 	}
 	return tx.buckets[b]
 }
 
-func (tx *Tx) put(b bucket, key, value []byte) {
+// insert is put for a key that is known to be new.
+func (tx *Tx) insert(b bucket, key, value []byte) {
 	if err := tx.bucket(b).Put(key, value); err != nil {
-		panic(entryFault(b, key, err))
+		panic(fmt.Errorf("write to %s: %w", bucketNames[b], err))
 	}
-	tx.writes = max(tx.writes, 1)
+	tx.change[b].add(b, key, value, +1)
+	tx.dirty = true
 }
 
-func (tx *Tx) delete(b bucket, key []byte) {
-	if err := tx.bucket(b).Delete(key); err != nil {
-		panic(entryFault(b, key, err))
+func (tx *Tx) put(b bucket, key, value []byte) {
+	if old := tx.bucket(b).Get(key); old != nil {
+		tx.change[b].add(b, key, old, -1)
 	}
-	tx.writes = max(tx.writes, 1)
+	tx.insert(b, key, value)
+}
+
+// delete does nothing if there is no such entry.
+func (tx *Tx) delete(b bucket, key []byte) {
+	c := tx.bucket(b).Cursor()
+	found, old := c.Seek(key)
+	if !bytes.Equal(found, key) {
+		return
+	}
+	if err := c.Delete(); err != nil {
+		panic(fmt.Errorf("delete from %s: %w", bucketNames[b], err))
+	}
+	tx.change[b].add(b, key, old, -1)
+	tx.dirty = true
 }
 
 // scan yields the entries that start with prefix, from the key `from` on.
@@ -80,18 +107,31 @@ func lookup[T any](tx *Tx, b bucket, key []byte) *T {
 func expect[T any](tx *Tx, b bucket, key []byte) *T {
 	v := lookup[T](tx, b, key)
 	if v == nil {
-		panic(fmt.Errorf("%s entry %q is missing", bucketNames[b], key))
+		panic(entryFault(b, key, errors.New("it is missing")))
 	}
 	return v
 }
 
-// finish writes the changed clusters, and tells whether there is anything to commit.
+// finish writes the changed clusters and the tally, and tells whether there is anything to commit.
 func (tx *Tx) finish() bool {
 	for _, c := range tx.clusters {
 		key := clusterKey(c.Key)
 		tx.put(clustersBucket, key, seal(key, nil, c))
 	}
-	return tx.writes > 0
+	if tx.dirty {
+		tx.writeTally(expect[tally](tx, metaBucket, tallyKey))
+	}
+	return tx.dirty
+}
+
+func (tx *Tx) writeTally(t *tally) {
+	t.Head = tx.Head()
+	for b, change := range tx.change {
+		t.Buckets[b].Count += change.Count
+		t.Buckets[b].Sum += change.Sum
+	}
+	tx.insert(metaBucket, tallyKey, seal(tallyKey, nil, t))
+	clear(tx.change[:])
 }
 
 func (tx *Tx) id() string { return *expect[string](tx, metaBucket, idKey) }
@@ -148,9 +188,10 @@ func (tx *Tx) record(key model.Key, uid string) *model.Record {
 		return tx.recent.record
 	}
 	var r *model.Record
-	if first := tx.bucket(uidsBucket).Get(uidKey(uid, key)); first != nil {
-		if r = expect[model.Record](tx, objectsBucket, append(clusterKey(key), first...)); r.UID != uid {
-			panic(fmt.Errorf("the index of %s leads to %s", uid, r.UID))
+	for _, first := range tx.index.candidates(uid) {
+		if found := lookup[model.Record](tx, objectsBucket, seqKey(clusterKey(key), first)); found != nil && found.UID == uid {
+			r = found
+			break
 		}
 	}
 	tx.recent.key, tx.recent.uid, tx.recent.record = key, uid, r
@@ -160,12 +201,19 @@ func (tx *Tx) record(key model.Key, uid string) *model.Record {
 // Holders returns the clusters that have a record of an object.
 func (tx *Tx) Holders(uid string) []model.Key {
 	var keys []model.Key
-	prefix := []byte(uid + "\x00")
-	for k := range tx.scan(uidsBucket, prefix, prefix) {
-		namespace, name, _ := strings.Cut(string(k[len(prefix):len(k)-1]), "/")
-		keys = append(keys, model.Key{Namespace: namespace, Name: name})
+	for _, first := range tx.index.candidates(uid) {
+		if e := lookup[model.Event](tx, eventsBucket, seqKey(nil, first)); e != nil && e.Object.UID == uid && aboutObject(e) {
+			keys = append(keys, e.Cluster)
+		}
 	}
-	return keys
+	slices.SortFunc(keys, func(a, b model.Key) int { return bytes.Compare(clusterKey(a), clusterKey(b)) })
+	return slices.Compact(keys)
+}
+
+func (tx *Tx) hasChildren(key model.Key, uid string) bool {
+	prefix := childrenKey(key, uid)
+	found, _ := tx.bucket(childrenBucket).Cursor().Seek(prefix)
+	return bytes.HasPrefix(found, prefix)
 }
 
 // CreateIntent is a copy that the built-in syncer set out to create, and that

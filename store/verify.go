@@ -2,7 +2,7 @@ package store
 
 import (
 	"bytes"
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -25,125 +25,68 @@ type Summary struct {
 	Bytes    int64  `json:"bytes"`
 }
 
-func summarize(btx *bolt.Tx) Summary {
-	tx := newTx(btx, nil)
-	keys := func(b bucket) int { return tx.bucket(b).Stats().KeyN }
-	return Summary{
-		ID: tx.id(), Format: must(migrations.Format(btx, migrations.Steps)), Head: tx.Head(), Bytes: tx.Size(),
-		Events: keys(eventsBucket), Objects: keys(objectsBucket), Clusters: keys(clustersBucket),
+func summarize(btx *bolt.Tx) (Summary, error) {
+	info, err := os.Stat(btx.DB().Path())
+	if err != nil {
+		return Summary{}, err
 	}
+	tx := newTx(btx, nil)
+	totals := expect[tally](tx, metaBucket, tallyKey).Buckets
+	return Summary{
+		ID: tx.id(), Format: migrations.Current(), Head: tx.Head(), Bytes: info.Size(),
+		Events: int(totals[eventsBucket].Count), Objects: int(totals[objectsBucket].Count), Clusters: int(totals[clustersBucket].Count),
+	}, nil
 }
 
 // Verify reads a store or backup that no daemon has open, and changes nothing.
 // It checks the pages, every checksum, and the views against a replay of the
 // log. It reports each fault, and returns a DamagedError if there was any.
 func Verify(path string, report func(error)) (summary Summary, err error) {
-	err = inspect(path, func(btx *bolt.Tx) error {
-		var first error
-		note := func(fault error) {
-			report(fault)
-			if first == nil {
-				first = &DamagedError{path, fault}
+	c := &check{path: path, report: report}
+	err = c.inspect(func(btx *bolt.Tx) error {
+		// A pod may have nothing writable but its volume.
+		scratch, err := os.MkdirTemp("", "inventoryd-verify-")
+		if err != nil {
+			if scratch, err = os.MkdirTemp(filepath.Dir(path), "verify-"); err != nil {
+				return fmt.Errorf("verify needs a folder to replay the log in, so set TMPDIR: %w", err)
 			}
 		}
-		if checkFile(btx, note); first != nil {
-			return first
-		}
-		summary = summarize(btx)
-		dir, err := os.MkdirTemp("", "inventoryd-verify-")
-		if err != nil {
+		defer func() { _ = os.RemoveAll(scratch) }()
+		if c.format < migrations.Current() {
+			summary, err = verifyMigrated(btx, scratch, c)
 			return err
 		}
-		defer func() { _ = os.RemoveAll(dir) }()
-		err = write(filepath.Join(dir, "replay.db"), func(db *bolt.DB) error {
+		if summary, err = summarize(btx); err != nil {
+			return err
+		}
+		return write(Path(scratch), func(db *bolt.DB) error {
 			if err := replay(newTx(btx, nil), db, false); err != nil {
-				return err
+				return fmt.Errorf("replay the log in %s: %w", scratch, err)
 			}
 			return db.View(func(replayed *bolt.Tx) error {
-				compareViews(newTx(btx, nil), newTx(replayed, nil), note)
+				compareViews(newTx(btx, nil), newTx(replayed, nil), c.fault)
 				return nil
 			})
 		})
-		return errors.Join(first, err)
 	})
+	if damaged := new(DamagedError); c.first == nil && errors.As(err, &damaged) {
+		c.fault(damaged.Cause)
+	}
+	return summary, cmp.Or(c.first, err)
+}
+
+// verifyMigrated verifies an older format by way of a copy in the current one.
+func verifyMigrated(btx *bolt.Tx, scratch string, c *check) (Summary, error) {
+	path := Path(scratch)
+	if err := btx.CopyFile(path, 0o600); err != nil {
+		return Summary{}, err
+	}
+	if err := write(path, func(db *bolt.DB) error { return migrations.Apply(db, migrations.Steps) }); err != nil {
+		return Summary{}, err
+	}
+	summary, err := Verify(path, c.fault)
+	summary.Format = c.format
 	return summary, err
-}
-
-func firstFault(path string, check func(report func(error))) (first error) {
-	check(func(fault error) {
-		if first == nil {
-			first = &DamagedError{path, fault}
-		}
-	})
-	return first
-}
-
-// checkFile reads every entry first. bbolt's own check runs on a goroutine
-// where a wild pointer could not be caught.
-func checkFile(btx *bolt.Tx, report func(error)) {
-	tx, sound := newTx(btx, nil), true
-	tx.id()
-	for b := eventsBucket; b < bucketCount; b++ {
-		for k, v := range tx.scan(b, nil, nil) {
-			if err := tx.checkEntry(b, k, v); err != nil {
-				report(entryFault(b, k, err))
-				sound = false
-			}
-		}
-	}
-	if sound {
-		for err := range btx.Check() {
-			report(err)
-		}
-	}
-}
-
-var errDangling = errors.New("it leads nowhere")
-
-// checkEntry checks a checksum or, for an index, that the entry leads to what it names.
-func (tx *Tx) checkEntry(b bucket, k, v []byte) error {
-	switch b {
-	case uidsBucket:
-		uid, cluster, _ := bytes.Cut(k, []byte{0})
-		if !bytes.Contains(tx.bucket(objectsBucket).Get(append(bytes.Clone(cluster), v...)), uid) {
-			return errDangling
-		}
-	case timelineBucket, historyBucket:
-		if len(k) < 8 || tx.bucket(eventsBucket).Get(k[len(k)-8:]) == nil {
-			return errDangling
-		}
-	default:
-		_, _, err := unseal(k, v, 0)
-		return err
-	}
-	return nil
-}
-
-// Scrub checks every entry of an open store, in short transactions. A fault
-// marks the store as damaged.
-func (s *Store) Scrub(ctx context.Context) error {
-	for b := eventsBucket; b < bucketCount; b++ {
-		for from := []byte{}; from != nil && ctx.Err() == nil; {
-			err := s.View(func(tx *Tx) error {
-				start, n := from, 0
-				from = nil
-				for k, v := range tx.scan(b, nil, start) {
-					if n++; n > 10_000 {
-						from = bytes.Clone(k)
-						break
-					}
-					if err := tx.checkEntry(b, k, v); err != nil {
-						return &DamagedError{s.db.Path(), entryFault(b, k, err)}
-					}
-				}
-				return nil
-			})
-			if err != nil {
-				return err
-			}
-		}
-	}
-	return ctx.Err()
 }
 
 // replay folds the log of from into the empty file to, with the log itself or without.
@@ -151,22 +94,24 @@ func replay(from *Tx, to *bolt.DB, withLog bool) error {
 	if err := initialize(to, from.id()); err != nil {
 		return err
 	}
+	index := newIndex()
 	for next := seqKey(nil, 1); next != nil; {
 		err := to.Update(func(btx *bolt.Tx) error {
-			tx, start := newTx(btx, nil), next
+			tx, start := newTx(btx, index), next
 			next = nil
 			for k, v := range from.scan(eventsBucket, nil, start) {
-				if tx.writes >= batchEvents {
+				if tx.events >= batchEvents {
 					next = k
 					break
 				}
 				if tx.fold(load[model.Event](eventsBucket, k, v)); withLog {
-					tx.put(eventsBucket, k, v)
+					tx.insert(eventsBucket, k, v)
 				}
 			}
 			tx.put(metaBucket, prunedKey, seal(prunedKey, nil, from.Pruned()))
+			err := tx.bucket(eventsBucket).SetSequence(from.Head())
 			tx.finish()
-			return tx.bucket(eventsBucket).SetSequence(from.Head())
+			return err
 		})
 		if err != nil {
 			return err
@@ -177,38 +122,40 @@ func replay(from *Tx, to *bolt.DB, withLog bool) error {
 
 func compareViews(stored, replayed *Tx, report func(error)) {
 	for b := clustersBucket; b < bucketCount; b++ {
-		for k, v := range stored.scan(b, nil, nil) {
-			if found, other := replayed.bucket(b).Cursor().Seek(k); !bytes.Equal(found, k) {
-				report(entryFault(b, k, errors.New("the log does not have it")))
-			} else if !bytes.Equal(lasting(b, k, v), lasting(b, k, other)) {
-				report(entryFault(b, k, errors.New("it differs from the log")))
-			}
-		}
-		for k := range replayed.scan(b, nil, nil) {
-			if found, _ := stored.bucket(b).Cursor().Seek(k); !bytes.Equal(found, k) {
-				report(entryFault(b, k, errors.New("it is in the log and missing from the view")))
+		ours, theirs := stored.bucket(b).Cursor(), replayed.bucket(b).Cursor()
+		k, v := ours.First()
+		logged, loggedValue := theirs.First()
+		for k != nil || logged != nil {
+			switch order := bytes.Compare(k, logged); {
+			case order == 0:
+				if !bytes.Equal(lasting(b, k, v), lasting(b, k, loggedValue)) {
+					report(entryFault(b, k, errors.New("it differs from the log")))
+				}
+				k, v = ours.Next()
+				logged, loggedValue = theirs.Next()
+			case logged == nil || (k != nil && order < 0):
+				if b != clustersBucket || lasting(b, k, v) != nil {
+					report(entryFault(b, k, errors.New("the log does not have it")))
+				}
+				k, v = ours.Next()
+			default:
+				report(entryFault(b, logged, errors.New("it is in the log and missing from the view")))
+				logged, loggedValue = theirs.Next()
 			}
 		}
 	}
 }
 
-// lasting leaves out the fields that may come of events since pruned.
+// lasting leaves out what may come of events since pruned: two fields of a
+// cluster, or all of one that has neither a Life nor an object.
 func lasting(b bucket, k, v []byte) []byte {
 	if b != clustersBucket {
 		return v
 	}
 	c := load[model.Cluster](b, k, v)
 	c.LastWrite, c.LeakSeq = 0, 0
-	return seal(k, nil, c)
-}
-
-func describe(path string) (summary Summary, err error) {
-	err = inspect(path, func(btx *bolt.Tx) error {
-		summary = summarize(btx)
-		return nil
-	})
-	if err != nil {
-		return summary, fmt.Errorf("read the new store: %w", err)
+	if sealed := seal(k, nil, c); !bytes.Equal(sealed, seal(k, nil, newCluster(c.Key))) {
+		return sealed
 	}
-	return summary, nil
+	return nil
 }

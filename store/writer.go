@@ -133,13 +133,17 @@ func (s *Store) lastFailure() error {
 
 func (s *Store) write() {
 	defer close(s.stopped)
+	// The timer outlasts a wake, or callers that write nothing would put it off for ever.
+	var probe <-chan time.Time
 	for {
-		var probe <-chan time.Time
-		if s.lastFailure() != nil {
+		if s.lastFailure() == nil {
+			probe = nil
+		} else if probe == nil {
 			probe = time.After(probeEvery)
 		}
 		select {
 		case <-probe:
+			probe = nil
 			s.probe()
 			continue
 		case <-s.wake:
@@ -166,7 +170,7 @@ func (s *Store) write() {
 func (s *Store) commit(jobs []job) (taken int) {
 	start := time.Now()
 	wrote, err := s.transact(func(tx *Tx) {
-		for ; taken < len(jobs) && tx.writes < batchEvents; taken++ {
+		for ; taken < len(jobs) && tx.events < batchEvents; taken++ {
 			jobs[taken].err = jobs[taken].fn(tx)
 		}
 	})
@@ -195,31 +199,48 @@ func (s *Store) commit(jobs []job) (taken int) {
 
 // transact leaves the file alone if fn changes nothing.
 func (s *Store) transact(fn func(*Tx)) (wrote bool, err error) {
-	select {
-	case <-s.damaged:
-		return false, s.damage
-	default:
-	}
-	err = s.guard(func() error {
-		btx, err := s.db.Begin(true)
-		if err != nil {
+	tx := &Tx{index: s.index, now: s.options.Now}
+	err = s.guard(func() (err error) {
+		if err := s.inPlace(); err != nil {
 			return err
 		}
-		defer rollback(btx)
-		tx := newTx(btx, s.options.Now)
+		if tx.bolt, err = s.db.Begin(true); err != nil {
+			return err
+		}
+		defer rollback(tx.bolt)
 		fn(tx)
+		if tx.events > 0 {
+			tx.delete(metaBucket, probeKey) // a kill may have left it
+		}
 		if wrote = tx.finish(); !wrote {
 			return nil
 		}
 		// bbolt's default of 16 MiB a step would pad a small store with space
 		// in which a truncation goes unseen.
-		s.db.AllocSize = int(min(max(minGrowth, btx.Size()/16), 64<<20))
-		if err := btx.Commit(); err != nil {
-			return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		s.db.AllocSize = int(min(max(minGrowth, tx.Size()/16), 64<<20))
+		id := uint64(tx.bolt.ID())
+		if err := tx.bolt.Commit(); err != nil {
+			return s.failedCommit(id, err)
 		}
+		s.txID.Store(id)
 		return nil
 	})
+	if err == nil {
+		s.index.remove(tx.forgotten)
+	} else {
+		s.index.remove(tx.added)
+	}
 	return wrote, err
+}
+
+// failedCommit ends the store if only the last fsync failed. The commit is then
+// in sight and may not be on disk, and only a restart can tell which.
+func (s *Store) failedCommit(id uint64, cause error) error {
+	err := fmt.Errorf("%w: %w", ErrUnavailable, cause)
+	if metas, _ := s.intact(); len(metas) > 0 && metas[0].TxID == id {
+		s.end(fmt.Errorf("%w; check the volume, and start again", err))
+	}
+	return err
 }
 
 // rollback ends a transaction, unless its commit already has.
@@ -228,7 +249,7 @@ func rollback(btx *bolt.Tx) { _ = btx.Rollback() }
 // probe learns whether there is room again while nobody else writes.
 func (s *Store) probe() {
 	for _, fn := range []func(*Tx){
-		func(tx *Tx) { tx.put(metaBucket, probeKey, make([]byte, probeSize)) },
+		func(tx *Tx) { tx.put(metaBucket, probeKey, seal(probeKey, nil, make([]byte, probeSize))) },
 		func(tx *Tx) { tx.delete(metaBucket, probeKey) },
 	} {
 		s.commit([]job{{fn: func(tx *Tx) error { fn(tx); return nil }, done: func(error) {}}})
