@@ -69,8 +69,6 @@ type Record struct {
 	Until  int     `cbor:"12,keyasint,omitempty"`
 	Intent *Intent `cbor:"13,keyasint,omitempty"`
 	Stay   *Stay   `cbor:"14,keyasint,omitempty"`
-	// Children counts the records whose Parent this is.
-	Children int `cbor:"15,keyasint,omitempty"`
 	// Disowned is true if it is released, or was when it went.
 	Disowned bool `cbor:"16,keyasint,omitempty"`
 }

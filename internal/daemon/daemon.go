@@ -139,11 +139,12 @@ const pruneEvery = 10 * time.Second
 
 // tendStore checks and prunes the store, and ends the daemon if it is damaged.
 func (d *daemon) tendStore(ctx context.Context) error {
-	if err := d.store.Scrub(ctx); err != nil {
-		return err
-	}
+	scrub := time.NewTicker(24 * time.Hour)
+	defer scrub.Stop()
 	for {
 		select {
+		case <-scrub.C:
+			_ = d.store.Scrub(ctx) // damage closes Damaged
 		case <-ctx.Done():
 			return nil
 		case <-d.store.Damaged():
