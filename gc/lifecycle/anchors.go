@@ -258,3 +258,8 @@ func (r *runner) describeAnchors() string {
 func (a Anchor) selects(m *model.Meta) bool {
 	return m.Is(a.Kind.GroupKind) && m.Namespace == a.Namespace && (a.Name == m.Name || (a.Name == "" && match.HasAll(&m.Sight, match.Labels(a.Labels))))
 }
+
+// Among returns the objects that are this anchor.
+func (a Anchor) Among(objects []*model.Meta) []*model.Meta {
+	return slices.DeleteFunc(slices.Clone(objects), func(m *model.Meta) bool { return !a.selects(m) })
+}

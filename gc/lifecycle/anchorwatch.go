@@ -20,6 +20,9 @@ type follow struct {
 }
 
 func (c *Controller) follow(identity *kube.Conn, selection observe.Selection, on func(*model.Meta, bool)) *follow {
+	if c.Store == nil {
+		return nil // a Visitor's
+	}
 	session := c.openHome(identity, selection.Namespace)
 	return &follow{session.Follow(selection, on), session}
 }

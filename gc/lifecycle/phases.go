@@ -13,6 +13,9 @@ import (
 // followAnchors moves the phase to fit what a live read of the anchors has shown.
 func (r *runner) followAnchors(ctx context.Context) error {
 	seen, life := &r.seen, &r.life
+	if life.Phase == model.Pending && r.spec.Protected() && slices.ContainsFunc(seen.terminating(), holdsFinalizer) {
+		life.Offboarding = true // a store that was lost had got this far, and the finalizer is still inventoryd's to take off
+	}
 	switch {
 	case len(r.spec.Anchors) == 0:
 		if life.Phase == model.Pending {
@@ -64,7 +67,8 @@ func (r *runner) activate(ctx context.Context, message, user string) error {
 	// Without a new UID to go by: a removal had begun, or a set of anchors had run empty.
 	returned := life.StartedAt != 0 || (!named && life.ScheduledAt != 0)
 	calledOff := life.Request != nil && !life.Offboarding && !life.Phase.Ended()
-	if replaced || (returned && !calledOff) {
+	stayed := named && first != "" && first == life.Anchor
+	if replaced || (returned && !calledOff && !stayed) {
 		life.Incarnation, life.Anchor, life.Target = life.Incarnation+1, "", ""
 		message = fmt.Sprintf("incarnation %d: %s", life.Incarnation, message)
 	}

@@ -3,12 +3,12 @@ package lifecycle
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"slices"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -48,12 +48,17 @@ func (r *runner) untracked(ctx context.Context) error {
 	if r.seen.err == nil {
 		gone = life.Seen && len(r.spec.Anchors) > 0 && len(r.seen.live()) == 0 && r.seen.uninstalled == "" && !slices.Contains(r.seen.moving, true)
 	}
-	if r.releaseAnchors(ctx) == nil || errors.As(r.seen.err, new(*problem)) {
+	if r.letGo(ctx) {
 		life.Request, life.Offboarding = nil, false
 	}
 	switch {
 	case first && r.link != nil:
 		r.unreachable = nil
+	case first && len(r.spec.Policy().Guard) > 0 && life.Footprint != "":
+		// It was deleted while no daemon ran. The guard's policy is on the target.
+		if r.unreachable = r.checkGrants(ctx); r.unreachable == nil {
+			r.unreachable = r.connect(ctx)
+		}
 	case own && !r.spec.Remote() && (first || gone || cluster.Leaks > 0):
 		r.unreachable = r.connect(ctx)
 	default:
@@ -75,6 +80,32 @@ func (r *runner) untracked(ctx context.Context) error {
 		r.poke()
 	}
 	return nil
+}
+
+// letGo takes inventoryd's marks off the anchors, and tells whether there is no more to do about them.
+func (r *runner) letGo(ctx context.Context) bool {
+	if r.seen.err == nil && r.releaseAnchors(ctx) == nil {
+		return true
+	}
+	if (!r.life.Offboarding && r.life.Request == nil) || r.life.Footprint == "" || r.checkReach() != nil {
+		return true
+	}
+	if r.spec.ServiceAccountName == "" {
+		r.retry()
+		return false
+	}
+	seen := r.seen
+	defer func() {
+		r.dropIdentity()
+		r.seen = seen
+	}()
+	r.findMarks(ctx)
+	for i, objects := range r.seen.objects {
+		if request := r.life.Request; request != nil {
+			r.seen.objects[i] = slices.DeleteFunc(objects, func(m *model.Meta) bool { return !slices.Contains(request.Anchors, m.UID) })
+		}
+	}
+	return r.releaseAnchors(ctx) == nil || kube.Denied(r.seen.err)
 }
 
 func (r *runner) loadIdentityIfReachable(ctx context.Context) error {

@@ -1,0 +1,186 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// trustFor is how long a check serves. A cluster is looked at more seldom than that when nothing happens.
+const trustFor = 5 * time.Minute
+
+// protector makes one cluster's claims, and checks that they work.
+type protector struct {
+	*Webhook
+	key model.Key
+
+	// basis is what report rests on, and due when it has to be checked again.
+	basis    string
+	due      time.Time
+	failures int
+	report   lifecycle.Report
+}
+
+// Companion returns the one for a cluster.
+func (w *Webhook) Companion(key model.Key) lifecycle.Companion {
+	return &protector{Webhook: w, key: key}
+}
+
+func (*protector) Changed() {}
+func (*protector) Close()   {}
+
+func report(holds bool, reason, message string) lifecycle.Report {
+	c := metav1.Condition{Type: v1alpha1.ConditionProtected, Status: metav1.ConditionFalse, Reason: reason, Message: message}
+	if holds {
+		c.Status = metav1.ConditionTrue
+	}
+	return lifecycle.Report{Conditions: []metav1.Condition{c}}
+}
+
+func unready(reason, message string) lifecycle.Report {
+	r := report(false, reason, message)
+	r.Unready = &r.Conditions[0]
+	return r
+}
+
+// Reconcile leaves the claims alone while the anchors are unknown.
+func (p *protector) Reconcile(ctx context.Context, s *lifecycle.Situation) lifecycle.Report {
+	live := protected(s)
+	switch {
+	case s.Object == nil && !s.Untracked && !s.HandedOff:
+	case s.Object == nil || s.Refused || !s.Spec.Protected():
+		p.withdraw(lifecycle.Report{})
+	case s.Offboarding:
+		p.withdraw(report(false, "RemovalDue", "the grace period is over, so the anchors may be deleted"))
+	case s.AnchorErr != nil:
+	case len(live) == 0:
+		r := report(false, "NoAnchor", "no anchor is alive without a keep or move marker")
+		if !p.Serving {
+			r = noWebhook
+		}
+		p.withdraw(r)
+	default:
+		p.protect(ctx, s, live)
+	}
+	r := p.report
+	if p.failures > 0 {
+		r.Retry = max(time.Until(p.due), owned.Backoff(0))
+	}
+	return r
+}
+
+var noWebhook = unready("NoWebhook", "removal.protect needs the admission webhook: start inventoryd with --webhook-listen")
+
+func (p *protector) withdraw(r lifecycle.Report) {
+	p.set(p.key, nil)
+	p.basis, p.failures, p.report = "", 0, r
+}
+
+func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []*model.Meta) {
+	claims, witnesses := claimsOf(s, live)
+	faults, _ := p.health()
+	basis := owned.Literal([]any{claims, faults, s.Spec.ServiceAccountName})
+	if basis == p.basis && time.Now().Before(p.due) {
+		return
+	}
+	if basis != p.basis {
+		p.basis, p.failures = basis, 0
+	}
+	if p.report = p.check(ctx, s, claims, witnesses); p.report.Unready == nil || !p.Serving {
+		p.failures, p.due = 0, time.Now().Add(trustFor)
+	} else {
+		p.failures, p.due = p.failures+1, time.Now().Add(owned.Backoff(p.failures))
+	}
+}
+
+// witness is an anchor that has an object by which its claim can be probed.
+type witness struct {
+	lifecycle.Anchor
+	foreign bool
+}
+
+func claimsOf(s *lifecycle.Situation, live []*model.Meta) (claims []claim, witnesses []witness) {
+	var holders []claim
+	for _, a := range s.Anchors {
+		if a.Namespace != "" && len(validation.IsDNS1123Label(a.Namespace)) > 0 {
+			continue // nothing can be there, and the API server would refuse the whole registration
+		}
+		foreign := !a.Kind.Builtin && s.AnchorCRDs[a.Kind.Plural()] == ""
+		claims = append(claims, claim{Cluster: s.Key, place: place{a.Kind.Group, a.Kind.Resource, a.Namespace, a.Name}, Labels: a.Labels, Foreign: foreign})
+		if len(a.Among(live)) == 0 {
+			continue
+		}
+		witnesses = append(witnesses, witness{a, foreign})
+		holder := claim{Cluster: s.Key, place: place{Resource: kube.Namespaces.Resource, Name: a.Namespace}, Holder: true}
+		if a.Namespace != "" && !slices.ContainsFunc(holders, holder.equal) {
+			holders = append(holders, holder)
+		}
+	}
+	return append(claims, holders...), witnesses
+}
+
+func (p *protector) check(ctx context.Context, s *lifecycle.Situation, claims []claim, witnesses []witness) lifecycle.Report {
+	message := "admission refuses a DELETE of an anchor, or of its namespace"
+	if p.key.Namespace != p.Namespace {
+		granted, err := grantedOf(ctx, s.Identity, claims)
+		if errors.Is(err, errMayNotDelete) {
+			p.set(p.key, nil)
+			return unready("NotGranted", err.Error())
+		} else if err != nil {
+			return unready("RightsUnknown", err.Error())
+		}
+		if len(granted) < len(claims) {
+			message = "admission refuses a DELETE of an anchor, but not of its namespace, which the cluster's identity may not delete"
+		}
+		claims = granted
+	}
+	if p.set(p.key, claims); !p.Serving {
+		return noWebhook
+	}
+	for _, w := range witnesses {
+		if err := p.prove(ctx, s, w, p.failures == 0); err != nil {
+			if _, fault := p.health(); fault != nil {
+				return unready("WebhookNotRegistered", fault.Error())
+			}
+			return unready("WebhookNotCalled", p.censor(err.Error()))
+		}
+	}
+	return report(true, "WebhookCalled", message)
+}
+
+var errMayNotDelete = errors.New("a TrackedCluster may protect only what its identity may delete")
+
+// grantedOf drops the namespaces that a tenant may not delete, and fails for such an anchor.
+func grantedOf(ctx context.Context, identity *kube.Conn, claims []claim) (granted []claim, err error) {
+	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+	defer cancel()
+	for _, c := range claims {
+		asked := &authorizationv1.ResourceAttributes{Verb: "delete", Group: c.Group, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name}
+		if c.Group == "" && c.Resource == kube.Namespaces.Resource {
+			asked.Namespace = c.Name // as in the request itself
+		}
+		review, err := identity.Typed().AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: asked}}, metav1.CreateOptions{})
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("ask whether the identity may delete the anchors: %w", err)
+		case review.Status.Allowed:
+			granted = append(granted, c)
+		case !c.Holder:
+			return nil, fmt.Errorf("%w: let it delete the anchor's %s", errMayNotDelete, c.Resource)
+		}
+	}
+	return granted, nil
+}

@@ -1,0 +1,139 @@
+// Package admission is the webhook behind removal.protect. It refuses a DELETE
+// of a protected anchor, or of its namespace, from memory. It keeps its own
+// certificate in the daemon's folder, and its own registration on inventoryd's
+// API server.
+package admission
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	registrationv1 "k8s.io/api/admissionregistration/v1"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
+)
+
+// Config is what a webhook works with.
+type Config struct {
+	// Home is inventoryd's own API server, which Hub watches.
+	Home observe.Target
+	Hub  *observe.Hub
+	Log  *slog.Logger
+	// Namespace and Shard are the daemon's, and Dir is its folder.
+	Namespace, Shard, Dir string
+	// Serving is false in a daemon that does not listen. That one only takes
+	// back what an earlier one registered, as it ceases to be needed.
+	Serving bool
+	// URL is where the API server reaches the daemon. Left out, it is its Service.
+	URL string
+}
+
+// Clusters is the part of the controller that admission needs.
+type Clusters interface {
+	Started() <-chan struct{}
+	Err() error
+	Keys() []model.Key
+	Situation(model.Key) *lifecycle.Situation
+	DeleteRefused(key model.Key, anchor *model.Meta, user string)
+}
+
+// Webhook protects the anchors of one shard.
+type Webhook struct {
+	Config
+	authority *authority
+	client    registrationv1.WebhookClientConfig
+	changed   owned.Signal
+	// loaded is closed once the claims include those of the last run.
+	loaded chan struct{}
+
+	mu sync.Mutex
+	// claims has an entry, which may be empty, for each cluster whose needs are known.
+	claims map[model.Key][]claim
+	index  map[place][]claim
+	// fault says why the registration is not as it should be, and faults counts the changes to that.
+	fault  error
+	faults int
+	probes map[*probe]struct{}
+	// letGo holds the members of label anchors whose DELETE was just allowed.
+	letGo map[string]time.Time
+}
+
+// New reads or makes the certificate. It makes no request.
+func New(config Config) (*Webhook, error) {
+	w := &Webhook{
+		Config: config, changed: make(owned.Signal, 1), loaded: make(chan struct{}),
+		claims: map[model.Key][]claim{}, index: map[place][]claim{}, probes: map[*probe]struct{}{}, letGo: map[string]time.Time{},
+	}
+	if !w.Serving {
+		if w.URL != "" {
+			return nil, errors.New("--webhook-url needs --webhook-listen")
+		}
+		return w, nil
+	}
+	host := serviceName(w.Shard) + "." + w.Namespace + ".svc"
+	address, err := url.Parse(w.URL)
+	if w.URL != "" {
+		if err != nil || address.Scheme != "https" || address.Hostname() == "" || address.User != nil || strings.ContainsAny(w.URL, "?#") {
+			return nil, fmt.Errorf("--webhook-url %q: it must be https://HOST[:PORT][/PATH]", w.URL)
+		}
+		host = address.Hostname()
+	}
+	if w.authority, err = loadAuthority(w.Dir, host, time.Now); err != nil {
+		return nil, fmt.Errorf("keep the webhook's certificate: %w", err)
+	}
+	if w.client.CABundle = w.authority.bundle; w.URL != "" {
+		w.client.URL = new(address.JoinPath(w.authority.token).String())
+	} else {
+		w.client.Service = &registrationv1.ServiceReference{
+			Namespace: w.Namespace, Name: serviceName(w.Shard), Port: new(int32(443)), Path: new("/" + w.authority.token),
+		}
+	}
+	return w, nil
+}
+
+func serviceName(shard string) string { return strings.TrimSuffix(v1alpha1.AppName+"-"+shard, "-") }
+
+// RegistrationName is that of a daemon's ValidatingWebhookConfiguration.
+func RegistrationName(namespace, shard string) string { return serviceName(shard) + "." + namespace }
+
+// TLSConfig is for the listener of a webhook that is Serving.
+func (w *Webhook) TLSConfig() *tls.Config {
+	return &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetCertificate: w.authority.certificate}
+}
+
+// set replaces a cluster's claims, and tells whether that changed any.
+func (w *Webhook) set(key model.Key, claims []claim) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.setLocked(key, claims)
+}
+
+func (w *Webhook) setLocked(key model.Key, claims []claim) bool {
+	earlier := w.claims[key]
+	if w.claims[key] = claims; slices.EqualFunc(earlier, claims, claim.equal) {
+		return false
+	}
+	for _, c := range earlier {
+		// A new slice, since a request may be reading the old one.
+		w.index[c.place] = slices.DeleteFunc(slices.Clone(w.index[c.place]), func(o claim) bool { return o.Cluster == key })
+		if len(w.index[c.place]) == 0 {
+			delete(w.index, c.place)
+		}
+	}
+	for _, c := range claims {
+		w.index[c.place] = append(w.index[c.place], c)
+	}
+	w.changed.Raise()
+	return true
+}

@@ -1,0 +1,65 @@
+package uninstall
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// unmarkAnchors minds anchors that cannot be read only if a removal has marked them.
+func (r *run) unmarkAnchors(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
+	anchors, identity, err := r.visitor.Anchors(ctx, tc)
+	if !meta.IsStatusConditionTrue(tc.Status.Conditions, v1alpha1.ConditionMarkedForRemoval) {
+		err = nil
+	}
+	for _, m := range anchors {
+		if r.unmark(ctx, identity, m) != nil {
+			err = errors.Join(err, r.unmark(ctx, r.Home, m))
+		}
+	}
+	return err
+}
+
+func (r *run) unmark(ctx context.Context, conn *kube.Conn, m *model.Meta) error {
+	if !lifecycle.Marked(m) {
+		return nil
+	}
+	return r.change(Change{Action: "unmark", Object: m.Ref().Named()}, func() error { return lifecycle.Unmark(ctx, conn, m) })
+}
+
+// sweep finds marked anchors by their label, in every kind that may be listed.
+// A kind whose own server is down is no reason to fail.
+func (r *run) sweep(ctx context.Context) {
+	catalog, err := r.Home.Discover(ctx, nil)
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	var g errgroup.Group
+	g.SetLimit(parallel)
+	for _, served := range catalog.Kinds {
+		for _, namespace := range r.scope() {
+			if !served.Deletable || served.Kind.Kind == "Event" || (namespace != "" && !served.Namespaced) {
+				continue
+			}
+			g.Go(func() error {
+				found, err := list(ctx, r.Home, served.Kind, namespace, v1alpha1.MarkedForRemovalLabel)
+				if served.Builtin {
+					r.fail(ignoreDenied(err))
+				}
+				for _, m := range found {
+					r.fail(r.unmark(ctx, r.Home, m))
+				}
+				return nil
+			})
+		}
+	}
+	_ = g.Wait() // the failures are in the result
+}

@@ -1,0 +1,73 @@
+package owned
+
+import (
+	"sync/atomic"
+	"time"
+
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
+)
+
+// Watch tells when someone may have edited or deleted objects. Nil watches nothing.
+type Watch struct {
+	followers []*observe.Follower
+	touched   atomic.Bool
+}
+
+// NewWatch follows the objects of one name. wake may not block.
+func NewWatch(session *observe.Session, name string, wake func(), kinds ...*model.Kind) *Watch {
+	w := &Watch{}
+	w.touched.Store(true)
+	for _, kind := range kinds {
+		w.followers = append(w.followers, session.Follow(observe.Selection{Ref: kind.Named("", name)}, func(*model.Meta, bool) {
+			w.touched.Store(true)
+			wake()
+		}))
+	}
+	return w
+}
+
+// Touched tells whether the objects may have changed since it was last asked.
+func (w *Watch) Touched() bool { return w.touched.Swap(false) || !w.watching() }
+
+func (w *Watch) watching() bool {
+	for _, f := range w.followers {
+		if _, watching := f.Objects(); !watching {
+			return false
+		}
+	}
+	return true
+}
+
+// Interval is how soon to look again with no cause: seldom, unless the identity may not watch.
+func (w *Watch) Interval() time.Duration {
+	if w != nil && !w.watching() {
+		return 15 * time.Second
+	}
+	return time.Hour
+}
+
+// Stop ends the calls.
+func (w *Watch) Stop() {
+	if w != nil {
+		for _, f := range w.followers {
+			f.Stop()
+		}
+	}
+}
+
+// Backoff is how long to wait after so many failures in a row.
+func Backoff(failures int) time.Duration {
+	return min(15*time.Second, 100*time.Millisecond<<min(failures, 10))
+}
+
+// Signal wakes a goroutine. It is made with a buffer of one.
+type Signal chan struct{}
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
