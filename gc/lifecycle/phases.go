@@ -38,6 +38,7 @@ func (r *runner) followAnchors(ctx context.Context) error {
 		return r.standDown(ctx, "AnchorMoved", "an anchor left with a keep or move marker: that is a move, not a removal")
 	case life.Phase == model.Active:
 		life.ScheduledAt = r.now()
+		life.RemoveAt = life.ScheduledAt.Add(r.spec.GracePeriod())
 		r.enter(model.Scheduled, "AnchorsGone", "every anchor is gone or terminating", "")
 	}
 	return nil

@@ -9,25 +9,20 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	"k8s.io/utils/ptr"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
 )
 
 // A daemon that runs would put back whatever is taken away. It is asked to stand
-// down, and answers, by an annotation on its Lease.
-const (
-	annotation = "inventoryd.dev/uninstall"
-	requested  = "requested"
-	stopped    = "stopped"
-)
+// down by this annotation on its Lease, and answers by giving the Lease up.
+const annotation = "inventoryd.dev/uninstall"
 
 const (
 	// listenEvery is how often a daemon looks for the request.
@@ -38,14 +33,6 @@ const (
 	abandoned = 5 * time.Minute
 	patience  = time.Minute
 )
-
-func annotate(ctx context.Context, leases coordination.LeaseInterface, name string, value any) error {
-	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
-	defer cancel()
-	patch := owned.Literal(map[string]any{"metadata": map[string]any{"annotations": map[string]any{annotation: value}}})
-	_, err := leases.Patch(ctx, name, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
-	return err
-}
 
 func leaseName(shard string) string { return strings.TrimSuffix(v1alpha1.AppName+"-"+shard, "-") }
 
@@ -75,8 +62,7 @@ func (r *run) stopDaemons(ctx context.Context) (shards []string, err error) {
 }
 
 func mayRun(lease *coordinationv1.Lease) bool {
-	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Annotations[annotation] != stopped &&
-		lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < abandoned
+	return ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < abandoned
 }
 
 // stop leaves the request in place, for a daemon that was only frozen.
@@ -93,8 +79,12 @@ func stop(ctx context.Context, leases coordination.LeaseInterface, name string) 
 		if holder = *lease.Spec.HolderIdentity; !lease.Spec.RenewTime.Time.Equal(renewed) {
 			renewed, noticed = lease.Spec.RenewTime.Time, time.Now()
 		}
-		if lease.Annotations[annotation] != requested {
-			return false, annotate(ctx, leases, name, requested)
+		if lease.Annotations[annotation] == "" {
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, annotation, "requested")
+			if _, err := leases.Update(ctx, lease, metav1.UpdateOptions{}); !apierrors.IsConflict(err) {
+				return false, err
+			}
+			return false, nil
 		}
 		return time.Since(noticed) > silence, nil
 	})
@@ -106,37 +96,26 @@ func stop(ctx context.Context, leases coordination.LeaseInterface, name string) 
 	return nil
 }
 
-// Listener is a daemon's side of the request to stand down.
-type Listener struct {
-	leases coordination.LeaseInterface
-	name   string
-}
-
-// NewListener makes no request.
-func NewListener(home *kube.Conn, namespace, shard string) Listener {
-	return Listener{home.Typed().CoordinationV1().Leases(namespace), leaseName(shard)}
-}
-
-// Await returns true at a request, and false once ctx has ended. One from before
-// the daemon's start is dropped: to start it again is to install it again.
-func (l Listener) Await(ctx context.Context) bool {
-	fresh := false
+// Await is a daemon's side. It returns true at a request to stand down, and false
+// once ctx has ended. A request from before the daemon's start is dropped: to
+// start it again is to install it again.
+func Await(ctx context.Context, home *kube.Conn, namespace, shard string) bool {
+	leases, name, fresh := home.Typed().CoordinationV1().Leases(namespace), leaseName(shard), false
 	return wait.PollUntilContextCancel(ctx, listenEvery, true, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 		defer cancel()
-		lease, err := l.leases.Get(ctx, l.name, metav1.GetOptions{})
+		lease, err := leases.Get(ctx, name, metav1.GetOptions{})
 		switch {
 		case err != nil: // the Lease's renewal deals with that
 		case lease.Annotations[annotation] == "":
 			fresh = true
-		case !fresh:
-			fresh = annotate(ctx, l.leases, l.name, nil) == nil
-		default:
+		case fresh:
 			return true, nil
+		default:
+			delete(lease.Annotations, annotation)
+			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
+			fresh = err == nil
 		}
 		return false, nil
 	}) == nil
 }
-
-// Confirm says that the daemon writes no more, though it keeps its Lease.
-func (l Listener) Confirm(ctx context.Context) error { return annotate(ctx, l.leases, l.name, stopped) }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"time"
 
 	"inventoryd.dev/inventoryd/api/admission"
 	"inventoryd.dev/inventoryd/gc/guard"
@@ -17,8 +16,12 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
-// errUninstalled ends the daemon with no failure.
-var errUninstalled = errors.New("inventoryd is being uninstalled")
+var (
+	// errUninstalled ends the daemon with no failure.
+	errUninstalled = errors.New("inventoryd is being uninstalled")
+	// errStoodDown ends only the leading parts. A pod that ended would be started again, and put everything back.
+	errStoodDown = fmt.Errorf("%w, and its pod waits to be deleted", errUninstalled)
+)
 
 func (d *daemon) addOffboarding(config *lifecycle.Config) error {
 	webhook, err := admission.New(admission.Config{
@@ -45,28 +48,16 @@ func (d *daemon) addOffboarding(config *lifecycle.Config) error {
 	return nil
 }
 
-// settle is how long the writes that are under way get to end.
-const settle = 2 * time.Second
-
-// awaitUninstall ends the daemon when `inventoryd uninstall` asks. A pod would
-// only be started again and put everything back, so there it idles instead.
+// awaitUninstall ends the leading parts when `inventoryd uninstall` asks. The
+// Lease is then given up, which is the answer.
 func (d *daemon) awaitUninstall(ctx context.Context) error {
-	listener := uninstall.NewListener(d.home, d.Namespace, d.Shard)
-	if !listener.Await(ctx) {
+	switch {
+	case !uninstall.Await(ctx, d.home, d.Namespace, d.Shard):
 		return nil
+	case os.Getenv("KUBERNETES_SERVICE_HOST") != "":
+		d.Log.Info("inventoryd is being uninstalled, so the daemon does nothing more until it is restarted")
+		return errStoodDown
 	}
-	if os.Getenv("KUBERNETES_SERVICE_HOST") == "" || d.Config.BearerTokenFile == "" {
-		d.Log.Info("inventoryd is being uninstalled, so the daemon ends")
-		return errUninstalled
-	}
-	d.Log.Info("inventoryd is being uninstalled, so the daemon writes nothing more until it is restarted")
-	for confirmed := false; ; {
-		d.controller.Suspend(true) // again and again, since regaining the Lease undoes it
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(settle):
-		}
-		confirmed = confirmed || listener.Confirm(ctx) == nil
-	}
+	d.Log.Info("inventoryd is being uninstalled, so the daemon ends")
+	return errUninstalled
 }
