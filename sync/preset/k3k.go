@@ -27,7 +27,7 @@ var k3k = Preset{
 				// Namesakes in other namespaces share the label and the name of a
 				// cluster-scoped copy. Only its owner tells whose it is.
 				Labels: map[string]string{k3kMarker: c.Name}, Scope: v1alpha1.ScopeCluster, OwnedByAnchor: true,
-				Managers: []string{"k3k-kubelet"}, NeverAdopts: true, CopiesKeepMarkers: true,
+				Managers: []string{"k3k-kubelet", "k3k"}, NeverAdopts: true, CopiesKeepMarkers: true,
 			}},
 			Sync: &v1alpha1.Sync{Source: v1alpha1.Source{KubeconfigSecretRef: &v1alpha1.SecretRef{
 				Namespace: c.Namespace, Name: "k3k-" + c.Name + "-kubeconfig", Key: "kubeconfig.yaml",

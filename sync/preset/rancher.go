@@ -46,6 +46,7 @@ func rancherRules() []v1alpha1.Rule {
 	itself := []string{"rancher", "agent"}
 	// Helm writes its records under the name of its user agent.
 	chart := []string{"helm", "Helm", "webhook", "rancher", "agent"}
+	webhook := append([]string{"kubectl-client-side-apply"}, chart...)
 	of := func(resources ...string) []string { return resources }
 	return []v1alpha1.Rule{
 		// The import manifest.
@@ -68,8 +69,8 @@ func rancherRules() []v1alpha1.Rule {
 		// The webhook's chart, and what the webhook makes when it starts.
 		byName(chart, system, of("deployments.apps", "services", "serviceaccounts"), "rancher-webhook"),
 		byName(chart, system, of("secrets"), "sh.helm.release.v1.rancher-webhook.v*", "cattle-webhook-ca", "cattle-webhook-tls"),
-		byName(chart, "", of(clusterRoleBindings), "rancher-webhook"),
-		byName(chart, "", of("validatingwebhookconfigurations.admissionregistration.k8s.io",
+		byName(webhook, "", of(clusterRoleBindings), "rancher-webhook"),
+		byName(webhook, "", of("validatingwebhookconfigurations.admissionregistration.k8s.io",
 			"mutatingwebhookconfigurations.admissionregistration.k8s.io"), "rancher.cattle.io"),
 	}
 }
