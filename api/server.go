@@ -1,89 +1,136 @@
-// Package api serves the REST API.
+// Package api serves the REST API. It reads the store, and hands commands to the controller.
 package api
 
 import (
 	"encoding/json"
+	"log/slog"
 	"net/http"
+	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/lru"
 
-	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 )
 
-// Server answers from the store, and hands commands to the controller.
+// Server holds what the socket and the TLS port share.
 type Server struct {
-	Store      *store.Store
-	Controller *lifecycle.Controller
+	store      *store.Store
+	controller *lifecycle.Controller
+	log        *slog.Logger
+
+	streams streams
+	plans   snapshots
+	// planning and copying hold a token for each plan being made and each backup being sent.
+	planning, copying chan struct{}
+	tallies           *lru.Cache
+}
+
+// New starts nothing.
+func New(s *store.Store, controller *lifecycle.Controller, log *slog.Logger) *Server {
+	return &Server{
+		store: s, controller: controller, log: log,
+		planning: make(chan struct{}, plansAtOnce), copying: make(chan struct{}, backupsAtOnce), tallies: lru.New(talliesKept),
+	}
+}
+
+// Identify says who sent a request. An error that is a *wire.Problem is the reply.
+type Identify func(*http.Request) (*Caller, error)
+
+// call is one request.
+type call struct {
+	*Server
+	*Caller
+	w        http.ResponseWriter
+	r        *http.Request
+	identify Identify
+	query    query
+	// key is the cluster in the path, if there is one.
+	key model.Key
 }
 
 // Handler returns the routes.
-func (s *Server) Handler() http.Handler {
-	r := chi.NewRouter()
-	r.Get("/v1/clusters", list(s.clusters))
-	r.Get("/v1/clusters/{ns}/{name}/objects", list(s.objects))
-	r.Get("/v1/clusters/{ns}/{name}/plan", list(s.plan))
-	r.Get("/v1/clusters/{ns}/{name}/receipt", list(s.receipt))
-	return r
-}
-
-func list[T any](items func(*http.Request) ([]T, error)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		found, err := items(r)
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(wire.List[T]{Items: append([]T{}, found...)})
-	}
-}
-
-func keyOf(r *http.Request) model.Key {
-	return model.Key{Namespace: chi.URLParam(r, "ns"), Name: chi.URLParam(r, "name")}
-}
-
-func (s *Server) clusters(*http.Request) ([]wire.Cluster, error) {
-	return store.Get(s.Store, func(tx *store.Tx) (items []wire.Cluster) {
-		for c := range tx.Clusters("", model.Key{}) {
-			items = append(items, wire.Cluster{Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation})
-		}
-		return items
-	})
-}
-
-func (s *Server) objects(r *http.Request) ([]wire.Object, error) {
-	return store.Get(s.Store, func(tx *store.Tx) (items []wire.Object) {
-		for o := range tx.Records(keyOf(r), store.Filter{}) {
-			items = append(items, wire.Object{Ref: o.Ref, Origin: o.Origin, State: o.State})
-		}
-		return items
-	})
-}
-
-func (s *Server) plan(r *http.Request) (items []wire.Object, err error) {
-	verdicts, err := s.Controller.Plan(r.Context(), keyOf(r))
-	for _, v := range verdicts {
-		items = append(items, wire.Object{Ref: v.Ref, Action: v.Action, Reason: v.Reason, Detail: v.Detail})
-	}
-	return items, err
-}
-
-func (s *Server) receipt(r *http.Request) ([]wire.Object, error) {
-	return store.Get(s.Store, func(tx *store.Tx) (items []wire.Object) {
-		c := tx.Cluster(keyOf(r))
-		if c == nil || len(c.Removals) == 0 {
-			return nil
-		}
-		for o := range tx.Records(c.Key, store.Receipt(c.Removals[len(c.Removals)-1])) {
-			item := wire.Object{Ref: o.Ref, Outcome: o.Outcome()}
-			if o.Stay != nil {
-				item.Reason, item.Detail = o.Stay.Reason, o.Stay.Detail
+func (s *Server) Handler(identify Identify) http.Handler {
+	mux := chi.NewRouter()
+	handle := func(fn func(*call) (any, error)) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			c := &call{Server: s, w: w, r: r, identify: identify}
+			w.Header().Set("Cache-Control", "no-store")
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			var reply any
+			var err error
+			if c.Caller, err = identify(r); err == nil {
+				reply, err = fn(c)
 			}
-			items = append(items, item)
+			if err != nil {
+				c.refuse(err)
+			} else if reply != nil {
+				c.send(http.StatusOK, jsonType, reply)
+			}
 		}
-		return items
+	}
+	for _, route := range Routes() {
+		mux.Method(route.Method, route.Path, handle(route.serve))
+	}
+	unknown := handle(func(c *call) (any, error) {
+		var allowed []string
+		for _, method := range []string{http.MethodGet, http.MethodPost} {
+			if mux.Match(chi.NewRouteContext(), method, c.r.URL.Path) {
+				allowed = append(allowed, method)
+			}
+		}
+		if len(allowed) == 0 {
+			return nil, problem(http.StatusNotFound, "there is no route %.200q: /v1/openapi.json lists them", c.r.URL.Path)
+		}
+		c.w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return nil, problem(http.StatusMethodNotAllowed, "this route takes %s", strings.Join(allowed, " or "))
 	})
+	mux.NotFound(unknown)
+	mux.MethodNotAllowed(unknown)
+	return mux
+}
+
+func (route Route) serve(c *call) (_ any, err error) {
+	if strings.HasPrefix(route.Path, clusterPath) {
+		c.key = model.Key{Namespace: chi.URLParam(c.r, "ns"), Name: chi.URLParam(c.r, "name")}
+		if len(validation.IsDNS1123Label(c.key.Namespace))+len(validation.IsDNS1123Subdomain(c.key.Name)) > 0 {
+			return nil, problem(http.StatusNotFound, "there is no cluster %.200q: no TrackedCluster can have that name", c.key.String())
+		}
+		// The right comes first, so that a stranger cannot learn which clusters exist.
+		if err := c.need(onCluster("get", c.key)); err != nil {
+			return nil, err
+		}
+	}
+	if c.query, err = parseQuery(c.r.URL.Path, c.r.URL.RawQuery, route.Params); err != nil {
+		return nil, err
+	}
+	return route.handle(c)
+}
+
+const (
+	jsonType = "application/json"
+	// patience is how long a client may take to send a body, or to accept the next part of a reply.
+	patience = 30 * time.Second
+)
+
+// Write sends a part of the reply, and gives up on a client that does not take it.
+func (c *call) Write(p []byte) (int, error) {
+	control := http.NewResponseController(c.w)
+	_ = control.SetWriteDeadline(time.Now().Add(patience)) // only a recorder has no deadlines
+	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
+	n, err := c.w.Write(p)
+	if err == nil {
+		err = control.Flush()
+	}
+	return n, err
+}
+
+func (c *call) send(status int, mediaType string, reply any) {
+	c.w.Header().Set("Content-Type", mediaType)
+	c.w.WriteHeader(status)
+	_ = json.NewEncoder(c).Encode(reply) // a client that has left cannot be told
 }

@@ -2,32 +2,25 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os"
-	"path/filepath"
+	"net/http"
 
 	"inventoryd.dev/inventoryd/api"
+	"inventoryd.dev/inventoryd/internal/socket"
 )
 
 func (d *daemon) addAPI() error {
-	d.always = append(d.always, d.serveSocket)
+	server := api.New(d.store, d.controller, d.Log)
+	d.always = append(d.always, func(ctx context.Context) error {
+		listener, err := socket.Listen(d.DataDir)
+		if err != nil {
+			return fmt.Errorf("serve the API on its socket: %w", err)
+		}
+		return serve(ctx, listener, server.Handler(func(r *http.Request) (*api.Caller, error) {
+			local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+			return &api.Caller{Name: socket.User(local), Owner: true}, nil
+		}))
+	})
 	return nil
-}
-
-func (d *daemon) serveSocket(ctx context.Context) error {
-	path := filepath.Join(d.DataDir, "inventoryd.sock")
-	// The folder's lock is held, so a socket that is there is a dead daemon's.
-	if err := os.RemoveAll(path); err != nil {
-		return err
-	}
-	listener, err := net.Listen("unix", path)
-	if err != nil {
-		return fmt.Errorf("serve the API: %w", err)
-	}
-	if err := os.Chmod(path, 0o600); err != nil {
-		return errors.Join(err, listener.Close())
-	}
-	return serve(ctx, listener, (&api.Server{Store: d.store, Controller: d.controller}).Handler())
 }

@@ -1,0 +1,149 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"sync"
+	"time"
+
+	"inventoryd.dev/inventoryd/api/wire"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
+)
+
+// batch is a run of events, and how far the log was read for it.
+type batch struct {
+	events []wire.Event
+	// last is where to go on from, and more tells whether anything lies beyond it.
+	last uint64
+	more bool
+	// head and pruned are the store's.
+	head, pruned uint64
+}
+
+func (c *call) read(after uint64) (b batch, err error) {
+	q := &c.query
+	b.events, b.last = []wire.Event{}, after
+	err = c.view(func(tx *store.Tx, _ *model.Cluster) error {
+		b.head, b.pruned = tx.Head(), tx.Pruned()
+		events := tx.Events(c.key, after)
+		if q.uid != "" {
+			record := tx.Record(c.key, q.uid)
+			if record == nil {
+				return nil
+			}
+			events = tx.History(record, after)
+		}
+		passed := 0
+		for e := range events {
+			wanted := q.names(e.Object) && allows(q.eventType, e.Type) && allows(q.Incarnation, e.Incarnation)
+			if b.more = (wanted && len(b.events) == q.limit) || passed == effort; b.more {
+				break
+			}
+			if b.last, passed = e.Seq, passed+1; wanted {
+				b.events = append(b.events, wire.EventOf(e))
+			}
+		}
+		return nil
+	})
+	return b, err
+}
+
+func (c *call) events() (any, error) {
+	c.resolveKind(c.key)
+	after := max(c.query.after, c.query.from.position)
+	committed := c.store.Committed()
+	b, err := c.read(after)
+	if err != nil {
+		return nil, err
+	}
+	if c.query.watch {
+		return nil, c.stream(b, committed)
+	}
+	page := wire.List[wire.Event]{Items: b.events}
+	if b.more {
+		page.Continue = c.query.next(b.last, 0)
+	}
+	if after < b.pruned {
+		page.Warning = prunedWarning
+	}
+	return page, nil
+}
+
+const (
+	streamType = "application/x-ndjson"
+	// recheckEvery is how long a stream may outlast its caller's credential or right.
+	recheckEvery = 10 * time.Second
+)
+
+// stream reads from the store at the client's pace. Nothing is queued for it, so the writer never waits.
+func (c *call) stream(b batch, committed <-chan struct{}) error {
+	if b.last > b.head {
+		return problem(http.StatusGone, "the log ends at %d, before %d: the store is another or an older one, so list again", b.head, b.last)
+	}
+	leave, err := c.streams.enter(c.Caller)
+	if err != nil {
+		return err
+	}
+	defer leave()
+	c.w.Header().Set("Content-Type", streamType)
+	recheck := time.NewTicker(recheckEvery)
+	defer recheck.Stop()
+	now := make(chan struct{})
+	close(now)
+	for ; err == nil; b, err = c.read(b.last) {
+		var lines bytes.Buffer
+		for _, e := range b.events {
+			_ = json.NewEncoder(&lines).Encode(e) // an event always encodes
+		}
+		if _, err := c.Write(lines.Bytes()); err != nil {
+			break
+		}
+		if b.more {
+			committed = now
+		}
+		select {
+		case <-committed:
+		case <-c.r.Context().Done():
+			return nil
+		case <-recheck.C:
+			if c.Caller, err = c.identify(c.r); err != nil || c.need(onCluster("get", c.key)) != nil {
+				return nil
+			}
+		}
+		committed = c.store.Committed()
+	}
+	// The status is sent, so the stream just ends. The client learns why when it resumes.
+	return nil
+}
+
+// streams counts the open ones.
+type streams struct {
+	mu     sync.Mutex
+	total  int
+	byUser map[string]int
+}
+
+func (s *streams) enter(caller *Caller) (leave func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.total == wire.MaxStreams:
+		return nil, problem(http.StatusTooManyRequests, "%d event streams are open, which is the limit", s.total)
+	case !caller.Owner && s.byUser[caller.Name] >= wire.MaxStreamsPerUser:
+		return nil, problem(http.StatusTooManyRequests, "%s has %d event streams open, which is the limit", caller.Name, wire.MaxStreamsPerUser)
+	case s.byUser == nil:
+		s.byUser = map[string]int{}
+	}
+	s.total++
+	s.byUser[caller.Name]++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.total--
+		if s.byUser[caller.Name]--; s.byUser[caller.Name] == 0 {
+			delete(s.byUser, caller.Name)
+		}
+	}, nil
+}

@@ -1,0 +1,67 @@
+package wire
+
+import (
+	"time"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Cluster is one cluster.
+type Cluster struct {
+	model.Key
+	Phase       model.Phase `json:"phase"`
+	Incarnation int         `json:"incarnation"`
+	Reason      string      `json:"reason,omitempty" doc:"Why it is in its phase, as one word."`
+	Message     string      `json:"message,omitempty" doc:"Why it is in its phase."`
+	Ready       bool        `json:"ready"`
+	Tracked     bool        `json:"tracked" doc:"False once its TrackedCluster is deleted or belongs to another shard."`
+	Protected   bool        `json:"protected,omitempty"`
+	GracePeriod string      `json:"gracePeriod,omitempty"`
+	RemoveAt    time.Time   `json:"removeAt,omitzero" doc:"When the grace period ends."`
+	RequestedBy string      `json:"requestedBy,omitempty" doc:"Who asked for the removal."`
+
+	Objects  int                  `json:"objects" doc:"The number of live objects."`
+	Origins  map[model.Origin]int `json:"origins,omitempty" doc:"The live objects by origin."`
+	Released int                  `json:"released"`
+	Leaks    int                  `json:"leaks"`
+
+	Anchors    []Anchor    `json:"anchors,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+	Removals   []Removal   `json:"removals,omitempty" doc:"One for each receipt."`
+}
+
+// Anchor is one of a cluster's.
+type Anchor struct {
+	Group     string            `json:"group"`
+	Kind      string            `json:"kind"`
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+}
+
+// Condition is one of a TrackedCluster's.
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message,omitempty"`
+}
+
+// Removal is one incarnation's.
+type Removal struct {
+	Incarnation int         `json:"incarnation"`
+	Phase       model.Phase `json:"phase" doc:"The last phase that the removal had."`
+	StartedAt   time.Time   `json:"startedAt,omitzero"`
+	EndedAt     time.Time   `json:"endedAt,omitzero"`
+}
+
+// RemovalOf converts one.
+func RemovalOf(r model.Removal) Removal {
+	return Removal{Incarnation: r.Incarnation, Phase: r.Phase, StartedAt: Time(r.StartedAt), EndedAt: Time(r.EndedAt)}
+}
+
+// Remove is the body of a call to remove a cluster.
+type Remove struct {
+	Now             bool `json:"now,omitempty" doc:"Skip the grace period."`
+	StripFinalizers bool `json:"stripFinalizers,omitempty" doc:"Take third parties' finalizers off what is stuck."`
+}

@@ -1,0 +1,101 @@
+package wire
+
+import (
+	"time"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+// Plan is what a removal would do. The deletes come first, in the order they would run.
+type Plan struct {
+	Cluster     model.Key   `json:"cluster"`
+	Phase       model.Phase `json:"phase"`
+	Incarnation int         `json:"incarnation"`
+	Message     string      `json:"message,omitempty" doc:"Why the cluster is in its phase."`
+	RemoveAt    time.Time   `json:"removeAt,omitzero"`
+	Cancellable bool        `json:"cancellable,omitempty" doc:"True while a removal that someone asked for is under way."`
+	Totals      PlanTotals  `json:"totals" doc:"Of the whole plan, whatever the filters."`
+	List[Verdict]
+}
+
+// Verdict is a line of a plan.
+type Verdict struct {
+	model.Ref
+	Origin model.Origin `json:"origin,omitempty"`
+	Action model.Action `json:"action"`
+	Reason model.Reason `json:"reason" doc:"Empty unless the action is keep."`
+	Detail string       `json:"detail,omitempty"`
+	Orphan bool         `json:"orphan,omitempty" doc:"The delete leaves the object's dependents in place."`
+}
+
+// PlanTotals counts verdicts by action.
+type PlanTotals struct {
+	Delete int `json:"delete"`
+	Keep   int `json:"keep"`
+	None   int `json:"none"`
+}
+
+// Add counts one.
+func (t *PlanTotals) Add(a model.Action) {
+	switch a {
+	case model.Delete:
+		t.Delete++
+	case model.Keep:
+		t.Keep++
+	case model.None:
+		t.None++
+	}
+}
+
+// Receipt is what a removal did.
+type Receipt struct {
+	Cluster model.Key     `json:"cluster"`
+	Phase   model.Phase   `json:"phase" doc:"The cluster's, now."`
+	Removal *Removal      `json:"removal,omitempty" doc:"Left out if no removal has begun. There are no items then."`
+	Totals  ReceiptTotals `json:"totals" doc:"Of the whole receipt, whatever the filters, as of the first page."`
+	List[Result]
+}
+
+// Result is a line of a receipt.
+type Result struct {
+	model.Ref
+	Origin  model.Origin  `json:"origin,omitempty"`
+	Outcome model.Outcome `json:"outcome"`
+	Reason  model.Reason  `json:"reason" doc:"Empty unless the object was kept or leaked."`
+	Detail  string        `json:"detail,omitempty"`
+	Time    time.Time     `json:"time,omitzero" doc:"Of the object's last event."`
+}
+
+// ResultOf converts a record.
+func ResultOf(r *model.Record) Result {
+	result := Result{Ref: r.Ref, Origin: r.Origin, Outcome: r.Outcome(), Time: Time(r.Changed)}
+	if r.Stay != nil {
+		result.Reason, result.Detail = r.Stay.Reason, r.Stay.Detail
+	}
+	return result
+}
+
+// ReceiptTotals counts results by outcome.
+type ReceiptTotals struct {
+	Deleted int `json:"deleted"`
+	Gone    int `json:"gone"`
+	Kept    int `json:"kept"`
+	Leaked  int `json:"leaked"`
+	Pending int `json:"pending"`
+}
+
+// Add counts one.
+func (t *ReceiptTotals) Add(o model.Outcome) {
+	switch o {
+	case model.OutcomeDeleted:
+		t.Deleted++
+	case model.OutcomeGone:
+		t.Gone++
+	case model.OutcomeKept:
+		t.Kept++
+	case model.OutcomeLeaked:
+		t.Leaked++
+	case model.OutcomePending:
+		t.Pending++
+	}
+}
