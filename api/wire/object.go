@@ -14,6 +14,7 @@ type Object struct {
 	State       model.State  `json:"state"`
 	Evidence    string       `json:"evidence,omitempty" doc:"How the origin is known."`
 	Parent      string       `json:"parent,omitempty" doc:"The UID of the recorded object that it belongs to."`
+	SourceUID   string       `json:"sourceUID,omitempty" doc:"The UID of the original, for a copy of the built-in syncer."`
 	ReleasedBy  string       `json:"releasedBy,omitempty"`
 	Incarnation int          `json:"incarnation" doc:"The one that recorded it."`
 	Reason      model.Reason `json:"reason,omitempty" doc:"Why a removal left it in place."`
@@ -25,7 +26,7 @@ type Object struct {
 // ObjectOf converts a record.
 func ObjectOf(cluster model.Key, r *model.Record) Object {
 	o := Object{
-		Ref: r.Ref, Cluster: cluster, Origin: r.Origin, State: r.State, Evidence: r.Evidence, Parent: r.Parent,
+		Ref: r.Ref, Cluster: cluster, Origin: r.Origin, State: r.State, Evidence: r.Evidence, Parent: r.Parent, SourceUID: r.Source,
 		ReleasedBy: r.ReleasedBy, Incarnation: r.Since, FirstSeen: Time(r.FirstSeen), Changed: Time(r.Changed),
 	}
 	if r.Stay != nil {
@@ -62,6 +63,7 @@ type Event struct {
 	Namespace   string          `json:"namespace"`
 	Name        string          `json:"name"`
 	Origin      model.Origin    `json:"origin,omitempty"`
+	SourceUID   string          `json:"sourceUID,omitempty" doc:"The UID of the original, for a copy of the built-in syncer."`
 	Phase       model.Phase     `json:"phase,omitempty"`
 	Reason      model.Reason    `json:"reason,omitempty"`
 	Detail      string          `json:"detail,omitempty"`
@@ -73,7 +75,7 @@ func EventOf(e *model.Event) Event {
 	out := Event{
 		Seq: e.Seq, Time: Time(e.Time), Type: e.Type, Cluster: e.Cluster, Incarnation: e.Incarnation,
 		UID: e.Object.UID, Group: e.Object.Group, Kind: e.Object.Kind, Namespace: e.Object.Namespace, Name: e.Object.Name,
-		Reason: e.Reason, Detail: e.Detail, User: e.User,
+		Reason: e.Reason, Detail: e.Detail, User: e.User, SourceUID: e.Source,
 	}
 	if e.Facts != nil {
 		if out.Origin = e.Facts.Origin; out.Detail == "" {
@@ -112,7 +114,7 @@ type Record struct {
 // Selection is the body of a call to claim or release several objects. Every
 // field that is set must match. It never chooses an object that is gone.
 type Selection struct {
-	UIDs      []string     `json:"uids,omitempty"`
+	UIDs      []string     `json:"uids,omitzero" doc:"An empty list chooses nothing."`
 	Kind      string       `json:"kind,omitempty"`
 	Group     *string      `json:"group,omitempty"`
 	Namespace *string      `json:"namespace,omitempty"`

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"inventoryd.dev/inventoryd/api"
+	"inventoryd.dev/inventoryd/api/client"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// parser is a flag whose value a function takes.
+type parser struct {
+	kind string
+	set  func(string) error
+}
+
+func (p parser) Set(value string) error { return p.set(value) }
+func (p parser) Type() string           { return p.kind }
+func (parser) String() string           { return "" }
+
+// filterFlags gives a command a flag for each filter that an operation of the API has.
+func filterFlags(cmd *cobra.Command, operation string) *client.Filter {
+	f := &client.Filter{}
+	words := map[string]*string{
+		"kind": &f.Kind, "name": &f.Name, "uid": &f.UID, "origin": (*string)(&f.Origin), "state": (*string)(&f.State), "phase": (*string)(&f.Phase),
+		"action": (*string)(&f.Action), "outcome": (*string)(&f.Outcome), "reason": (*string)(&f.Reason), "type": (*string)(&f.Type),
+	}
+	flags := cmd.Flags()
+	for _, route := range api.Routes() {
+		if route.Name != operation {
+			continue
+		}
+		for _, p := range route.Params {
+			help := strings.TrimSuffix(strings.ToLower(p.Meaning[:1])+p.Meaning[1:], ".")
+			switch name := p.Name; {
+			case operation == "listClusters" && (name == "name" || name == "namespace"):
+			case words[name] != nil:
+				if len(p.Values) > 0 && len(p.Values) <= len(model.Phases) {
+					help += ": " + strings.Join(p.Values, ", ")
+				}
+				flags.Var(parser{"string", func(value string) error { return setOnce(words[name], value) }}, name, help)
+				completeFlag(cmd, name, p.Values)
+			case name == "group":
+				flags.Var(parser{"string", func(value string) error { f.Group = &value; return nil }}, name, `the kind's API group; "" is the core group`)
+			case name == "namespace":
+				flags.Var(parser{"string", func(value string) error { f.Namespace = &value; return nil }}, "object-namespace", `the object's namespace; "" chooses what has none`)
+			case name == "incarnation":
+				flags.IntVar(&f.Incarnation, name, 0, help)
+			case name == "after":
+				flags.Uint64Var(&f.After, name, 0, help)
+			case name == "at":
+				flags.Var(parser{"time", func(value string) (err error) { f.At, err = parseMoment(value, time.Now()); return err }}, name,
+					"show the objects as they were then: 2026-01-31T09:00:00Z, 2026-01-31, or how long ago, as in 90m or 2d")
+			case name == "limit":
+				flags.IntVar(&f.Limit, name, 0, "stop after this many items; the default is all")
+			case name == "continue":
+				flags.StringVar(&f.Continue, name, "", "go on where --limit stopped")
+			}
+		}
+	}
+	return f
+}
+
+// setOnce refuses what would widen a filter unnoticed, such as a shell variable that is not set.
+func setOnce(field *string, value string) error {
+	switch {
+	case value == "":
+		return errors.New("it is empty")
+	case *field != "" && *field != value:
+		return errors.New("it is given twice")
+	}
+	*field = value
+	return nil
+}
+
+// parseMoment takes a time without a zone as UTC, which is what the tables print.
+func parseMoment(value string, now time.Time) (time.Time, error) {
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", time.DateTime, time.DateOnly} {
+		if t, err := time.Parse(layout, value); err == nil && !t.IsZero() {
+			return t, nil
+		}
+	}
+	if ago, err := time.ParseDuration(value); err == nil {
+		return now.Add(-ago.Abs()), nil
+	}
+	if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && strings.HasSuffix(value, "d") {
+		return now.AddDate(0, 0, -int(days)), nil
+	}
+	return time.Time{}, errors.New("use a time such as 2026-01-31T09:00:00Z, or an age such as 90m or 2d")
+}
+
+// parseObject reads a UID, KIND/NAME or KIND/NAMESPACE/NAME. A UID comes back alone.
+func parseObject(arg string) (model.Ref, error) {
+	parts := strings.Split(arg, "/")
+	switch {
+	case len(parts) > 3 || parts[0] == "" || parts[len(parts)-1] == "":
+		return model.Ref{}, usage("%q is no object: give KIND/NAME, KIND/NAMESPACE/NAME or a UID", arg)
+	case len(parts) == 1:
+		return model.Ref{UID: arg}, nil
+	case len(parts) == 2:
+		return model.Ref{Kind: parts[0], Name: parts[1]}, nil
+	}
+	return model.Ref{Kind: parts[0], Namespace: parts[1], Name: parts[2]}, nil
+}
+
+func allNamespacesFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().BoolP("all-namespaces", "A", false, "cover the clusters of every namespace")
+}

@@ -1,0 +1,41 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+func (a *app) objectsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "objects [CLUSTER]",
+		Short: "List what a cluster's system has created or taken over",
+		Long:  "List a cluster's objects in the order they were recorded, those that are gone included. With no cluster, list those of every cluster.",
+		Example: `  inventoryd objects dev --state live
+  inventoryd objects dev --kind pc --origin created
+  inventoryd objects dev --at 2h
+  inventoryd objects -A --origin unproven`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: a.completeClusters,
+	}
+	filter, all := filterFlags(cmd, "listObjects"), allNamespacesFlag(cmd)
+	return a.talking(cmd, func(r *request, args []string) error {
+		if len(args) == 0 {
+			if !filter.At.IsZero() || filter.Incarnation != 0 {
+				return usage("--at and --incarnation need a cluster")
+			}
+			filter.Cluster.Namespace = r.scope(*all)
+			list, err := r.Find(r.ctx, *filter)
+			if err != nil {
+				return err
+			}
+			r.noteScope(*all, len(list.Items))
+			return r.out.Objects(list, true)
+		}
+		key, err := r.locate(args[0])
+		if err != nil {
+			return err
+		}
+		list, err := r.Objects(r.ctx, key, *filter)
+		if err != nil {
+			return err
+		}
+		return r.out.Objects(list, false)
+	})
+}

@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"inventoryd.dev/inventoryd/model"
+)
+
+func (a *app) planCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan CLUSTER",
+		Short: "Show what a removal would delete, and why the rest would stay",
+		Long:  "Show what a removal would do now. The deletes come first, in the order they would run. Nothing is changed.",
+		Example: `  inventoryd plan dev
+  inventoryd plan dev --action keep -o wide`,
+	}
+	filter := filterFlags(cmd, "getPlan")
+	return a.onCluster(cmd, func(r *request, key model.Key, _ []string) error {
+		plan, err := r.Plan(r.ctx, key, *filter)
+		if err != nil {
+			return err
+		}
+		closing := "Nothing was changed."
+		if plan.Cancellable {
+			closing += " To stop: inventoryd cancel " + cmd.Flags().Arg(0)
+			if r.namespace != "" {
+				closing += " -n " + r.namespace
+			}
+		} else if plan.Phase == model.Scheduled {
+			closing += " To hold it, annotate the TrackedCluster with hold.inventoryd.dev/NAME."
+		}
+		return r.out.Plan(plan, closing)
+	})
+}
