@@ -6,8 +6,10 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/model"
@@ -159,17 +161,23 @@ func (r *runner) resume() {
 	}
 
 	other := status.StoreID != "" && status.StoreID != r.Store.ID()
-	if !other && (status.StoreID == "" || uint64(status.Sequence) <= r.savedSeq) {
+	if !other && (status.StoreID == "" || (uint64(status.Sequence) <= r.savedSeq && status.Releases <= life.Releases)) {
 		return
 	}
 	// The store is another, or an older copy, so the status knows better.
-	life.Incarnation, life.Request, life.ScheduledAt = max(life.Incarnation, status.Incarnation), nil, 0
+	if status.Incarnation > life.Incarnation {
+		life.Incarnation, life.Anchor, life.StartedAt, life.EndedAt = status.Incarnation, "", 0, 0
+	}
+	life.Request, life.ScheduledAt = nil, 0
 	life.Unconfirmed, life.Releases = life.Unconfirmed || status.Releases > life.Releases, max(life.Releases, status.Releases)
 	if status.TargetID != "" {
 		life.Target = status.TargetID
 	}
 	life.Anchors = remembered(life.Anchors, status.AnchorUIDs...)
-	if phase := model.Phase(status.Phase); other || phase == model.Pending || phase == model.Abandoned || life.Phase != model.Active {
+	// Only a removal that the anchors had already begun may go on: any other change may have been a move.
+	phase := model.Phase(status.Phase)
+	begun := (phase == model.Scheduled || phase.Removing() || phase == model.Removed) && !meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionMarkedForRemoval)
+	if other || !begun || life.Phase != model.Active {
 		r.storeNote = "; the store is not the one that last served this cluster, so if it has gone, check the plan and run `inventoryd remove`"
 		r.wait("StoreChanged", "no anchor has been seen since the store changed")
 	}

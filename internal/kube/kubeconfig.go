@@ -50,6 +50,9 @@ func ConfigFromKubeconfig(data []byte, server string) (*rest.Config, error) {
 	if server != "" {
 		cluster.Server = server
 	}
+	if err := checkAddress(cluster.Server); err != nil {
+		return nil, err
+	}
 	user.Token = strings.TrimSpace(user.Token)
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
@@ -63,8 +66,19 @@ func ConfigFromToken(token, ca []byte, server string) (*rest.Config, error) {
 	if server == "" {
 		return nil, errors.New("it has no address: set target.server")
 	}
+	if err := checkAddress(server); err != nil {
+		return nil, err
+	}
 	if !strings.Contains(server, "://") {
 		server = "https://" + server
 	}
 	return &rest.Config{Host: server, BearerToken: string(bytes.TrimSpace(token)), TLSClientConfig: rest.TLSClientConfig{CAData: bytes.TrimSpace(ca)}}, nil
+}
+
+// checkAddress refuses a credential in an address, which every error would quote.
+func checkAddress(server string) error {
+	if strings.ContainsAny(server, "@?") {
+		return errors.New("its server's address holds a user, a password or a query: put credentials under its user")
+	}
+	return nil
 }

@@ -43,6 +43,7 @@ func TestAKubeconfigRunsNothingAndReadsNothing(t *testing.T) {
 		"client-key":             user("client-key: key"),
 		"client-certificate":     user("client-certificate: certificate"),
 		"certificate-authority":  strings.Replace(kubeconfig, "server:", "certificate-authority: ca, server:", 1),
+		"a password":             strings.Replace(kubeconfig, "https://", "https://u:hunter2@", 1),
 		"not a valid kubeconfig": "users: hunter2: [",
 		"current-context":        strings.Replace(kubeconfig, "current-context: c", "current-context: other", 1),
 	} {
