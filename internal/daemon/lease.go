@@ -98,7 +98,10 @@ func (d *daemon) lead(ctx context.Context) error {
 		defer resign()
 		select {
 		case <-lease.held:
-			return runAll(ctx, d.leading)
+			if err := runAll(ctx, d.leading); !errors.Is(err, errStoodDown) {
+				return err
+			}
+			return nil
 		case <-ctx.Done():
 			return nil
 		}
