@@ -27,6 +27,8 @@ type Served struct {
 	*model.Kind
 	// Creatable is false for a kind whose CRD is terminating.
 	Creatable, Deletable bool
+	// ShortNames are those that kubectl takes for it.
+	ShortNames []string
 }
 
 // Discover reads the catalog. Kinds that are unchanged from earlier, which may
@@ -64,7 +66,7 @@ func (c *Catalog) add(gv schema.GroupVersion, r metav1.APIResource) {
 	}
 	c.Kinds[gk] = Served{
 		Kind:      &model.Kind{GroupKind: gk, Version: gv.Version, Resource: r.Name, Namespaced: r.Namespaced, Builtin: Builtin(gv.Group)},
-		Creatable: can("create"), Deletable: can("delete"),
+		Creatable: can("create"), Deletable: can("delete"), ShortNames: r.ShortNames,
 	}
 }
 
