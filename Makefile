@@ -3,8 +3,10 @@ GOLANGCI_LINT ?= golangci-lint
 PREFIX        ?= /usr/local
 BINDIR        ?= $(PREFIX)/bin
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST          ?= dist
 
-.PHONY: build test lint demo generate install
+.PHONY: build test lint demo crash bench generate dist install
 
 build:
 	$(GO) build -ldflags "-X inventoryd.dev/inventoryd/internal/version.Version=$(VERSION)" -o bin/inventoryd ./cmd/inventoryd
@@ -20,8 +22,17 @@ lint:
 demo: build
 	$(GO) run ./internal/demo bin/inventoryd
 
+crash:
+	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000
+
+bench: build
+	$(GO) run ./internal/bench $(BENCH) bin/inventoryd
+
 generate:
 	$(GO) generate ./...
+
+dist:
+	$(GO) run ./internal/dist -version "$(VERSION)" -out "$(DIST)" $(PLATFORMS)
 
 # kubectl takes the second name for its plugin `kubectl inventoryd`.
 install: build

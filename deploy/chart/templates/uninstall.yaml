@@ -1,0 +1,30 @@
+{{- if .Values.uninstall.hook }}
+# It runs while the rights, the TrackedClusters and their Secrets are still there.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "inventoryd.name" . }}-uninstall
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "inventoryd.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 2
+  activeDeadlineSeconds: 300
+  template:
+    metadata:
+      labels:
+        {{- include "inventoryd.labels" . | nindent 8 }}
+        app.kubernetes.io/component: uninstall
+    spec:
+      restartPolicy: Never
+      {{- include "inventoryd.pod" . | nindent 6 }}
+      containers:
+        - {{ include "inventoryd.container" . | indent 10 | trim }}
+          args:
+            - uninstall
+            {{- include "inventoryd.scope" . | nindent 12 }}
+            - --ignore-unreachable
+{{- end }}
