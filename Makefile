@@ -5,6 +5,7 @@ BINDIR        ?= $(PREFIX)/bin
 VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST          ?= dist
+PACKAGES      ?= ./...
 
 .PHONY: build test lint demo crash bench generate dist install
 
@@ -13,7 +14,7 @@ build:
 
 # One package at a time, because each may run a control plane of its own.
 test:
-	$(GO) test -race -p 1 -timeout 80m ./...
+	$(GO) test -race -p 1 -timeout 80m $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	$(GO) vet ./...

@@ -56,6 +56,16 @@ groups:
             {{ $value }} kinds cannot be read on the target of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}.
             Its condition KindsUnreadable names them.
 
+      - alert: InventorydSyncFailing
+        expr: max by (cluster_namespace, cluster_name) (inventoryd_sync_failed_objects or inventoryd_sync_failed_kinds) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The built-in syncer cannot copy everything.
+          description: >-
+            Some sources of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have no right copy.
+            Its condition Synced says why.
+
       - alert: InventorydDeletesFailing
         expr: sum by (job) (increase(inventoryd_deletes_total{outcome=~"refused|failed"}[10m])) > 0
         for: 30m

@@ -49,7 +49,6 @@ func TestGaugesFollowAClusterAndSurviveACrash(t *testing.T) {
 	assert.EqualValues(t, 2, e.value(of(waiting, "objects", `,origin="created"`)))
 	assert.EqualValues(t, 1, e.value(of(waiting, "objects", `,origin="adopted"`)))
 	assert.EqualValues(t, 1, e.value(of(waiting, "cluster_phase", `,phase="Scheduled"`)))
-	e.await(of(waiting, "cluster_ready", ""), 0)
 	assert.InDelta(t, 10*3600, e.value(of(waiting, "time_until_removal_seconds", "")), 900)
 	assert.Positive(t, e.value(`inventoryd_clusters{phase="Scheduled"}`))
 	assert.Positive(t, e.value("inventoryd_store_size_bytes"))

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -19,6 +20,7 @@ import (
 	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/mirror"
 )
 
 const (
@@ -48,7 +50,7 @@ func TestRulesPassPromtool(t *testing.T) {
 // A misspelt name is no error to Prometheus: the query would just stay empty.
 func TestRulesAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	var known []string
-	for _, d := range metrics.Catalog {
+	for _, d := range slices.Concat(metrics.Catalog, mirror.Metrics) {
 		known = append(known, d.Name)
 	}
 	for _, name := range regexp.MustCompile(`inventoryd_\w+`).FindAllString(read(t, rulesFile)+read(t, dashboardFile), -1) {

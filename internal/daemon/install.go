@@ -48,6 +48,10 @@ func (d *daemon) ensureNamespace(ctx context.Context) error {
 	return nil
 }
 
+// crdManager is Helm's. Helm 4 applies a chart's CRDs server-side, and would
+// refuse to install over another version that a different manager holds.
+const crdManager = "helm"
+
 // ensureCRD also upgrades it, since Helm never does. Without the right to, it
 // leaves the CRD to whoever installed it.
 func (d *daemon) ensureCRD(ctx context.Context) error {
@@ -58,7 +62,7 @@ func (d *daemon) ensureCRD(ctx context.Context) error {
 	crds := d.home.Dynamic.Resource(kube.CRDs)
 	live, err := crds.Get(ctx, v1alpha1.CRDName, metav1.GetOptions{})
 	if kube.Absent(err) || (err == nil && !equality.Semantic.DeepDerivative(wanted.Object["spec"], live.Object["spec"])) {
-		_, err = crds.Apply(ctx, v1alpha1.CRDName, &wanted, metav1.ApplyOptions{FieldManager: v1alpha1.Manager, Force: true})
+		_, err = crds.Apply(ctx, v1alpha1.CRDName, &wanted, metav1.ApplyOptions{FieldManager: crdManager, Force: true})
 	}
 	if err != nil && !apierrors.IsForbidden(err) {
 		return fmt.Errorf("install the CRD %s: %w", v1alpha1.CRDName, err)

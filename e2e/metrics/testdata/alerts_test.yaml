@@ -161,3 +161,19 @@ tests:
             exp_annotations:
               summary: inventoryd is not being scraped.
               description: "inventoryd-east has sent no metrics for 10 minutes, so no other alert of inventoryd can fire for it."
+
+  - name: a failed copy fires, and so does a failed kind
+    interval: 1m
+    input_series:
+      - {series: 'inventoryd_sync_failed_objects{cluster_namespace="ops",cluster_name="dev",kind="Secret",reason="Denied"}', values: 1x9 stale}
+      - {series: 'inventoryd_sync_failed_kinds{cluster_namespace="ops",cluster_name="dev"}', values: 0x9 1x10 0x5}
+    alert_rule_test:
+      - {alertname: InventorydSyncFailing, eval_time: 14m}
+      - {alertname: InventorydSyncFailing, eval_time: 22m}
+      - alertname: InventorydSyncFailing
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: warning}
+            exp_annotations:
+              summary: The built-in syncer cannot copy everything.
+              description: "Some sources of ops/dev have no right copy. Its condition Synced says why."
