@@ -49,6 +49,9 @@ type Life struct {
 	// Footprint is the part of the spec, as JSON, that is needed to tidy up
 	// after the TrackedCluster has gone.
 	Footprint string `cbor:"23,keyasint,omitempty"`
+	// HandedOff is true, with Untracked, once another shard has taken the cluster
+	// over. What this store holds of it is history from then on.
+	HandedOff bool `cbor:"24,keyasint,omitempty"`
 }
 
 // Request is an operator's, or a refused DELETE's, call for a removal.

@@ -84,7 +84,7 @@ type scrape struct {
 
 // cluster takes a nil situation while the controller has not reached the cluster.
 func (s *scrape) cluster(c storedCluster, situation *lifecycle.Situation) {
-	if situation != nil && situation.HandedOff {
+	if c.HandedOff {
 		return // its new shard reports it
 	}
 	add := func(d *Definition, value float64, labels ...string) {

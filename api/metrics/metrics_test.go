@@ -124,7 +124,7 @@ func TestCachedLeaksAlwaysEqualTheStores(t *testing.T) {
 	assert.Greater(t, leaky, 50)
 }
 
-func TestTheControllerKnowsTheDeadlineAndTheShardBetter(t *testing.T) {
+func TestTheDeadlineIsTheControllersAndAMovedClusterIsLeftOut(t *testing.T) {
 	f := newFixture(t)
 	life := model.Life{Phase: model.Scheduled, Incarnation: 1, RemoveAt: model.At(f.now.Add(time.Minute))}
 	f.append(model.Event{Type: model.EventPhaseChanged, Cluster: dev, Life: new(life)}, event(model.EventCreated, dev, 1), event(model.EventLeaked, dev, 1))
@@ -137,7 +137,8 @@ func TestTheControllerKnowsTheDeadlineAndTheShardBetter(t *testing.T) {
 	f.now = f.now.Add(2 * time.Hour)
 	assert.Equal(t, []string{left + "0"}, f.series("time_until"))
 
-	f.byKey[dev].HandedOff = true
+	life.HandedOff = true
+	f.append(model.Event{Type: model.EventClusterChanged, Cluster: dev, Life: &life})
 	assert.NotContains(t, strings.Join(f.series(""), "\n"), `"dev"`)
 }
 

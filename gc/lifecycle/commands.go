@@ -81,7 +81,7 @@ func (c *Controller) command(ctx context.Context, key model.Key, fn func(context
 		if err == nil && r.suspended.Load() {
 			err = failure(ErrUnavailable, "%v", errSuspended)
 		}
-		if err == nil && r.handedOff {
+		if err == nil && r.life.HandedOff {
 			err = failure(ErrRefused, "%s now belongs to another shard", key)
 		}
 		if err == nil {

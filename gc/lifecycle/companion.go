@@ -19,8 +19,6 @@ type Situation struct {
 	model.Life
 	// Object is nil if the cluster has no TrackedCluster, or one of another shard.
 	Object *v1alpha1.TrackedCluster
-	// HandedOff is true if another shard has taken the cluster over.
-	HandedOff bool
 	// Spec has the preset's fields filled in.
 	Spec       v1alpha1.Spec
 	Conditions []metav1.Condition

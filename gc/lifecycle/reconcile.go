@@ -26,13 +26,10 @@ func (r *runner) reconcile(ctx context.Context) {
 		switch r.tc = r.resource(r.key); {
 		case r.tc == nil || r.tc.DeletionTimestamp != nil:
 			r.tc = nil
-			err = r.untracked(ctx)
+			err = r.untracked(ctx, false)
 		case !r.handles(r.tc):
-			r.tc, r.handedOff = nil, true
-			r.stopCollection()
-			r.accompany(ctx)
-			r.disconnect()
-			r.resumed = ""
+			r.tc = nil
+			err = r.untracked(ctx, true)
 		default:
 			err = r.tracked(ctx)
 		}
@@ -142,7 +139,7 @@ func (r *runner) accompany(ctx context.Context) {
 // share makes the current situation the one that others see.
 func (r *runner) share() *Situation {
 	s := &Situation{
-		Key: r.key, Life: r.life, Object: r.tc, HandedOff: r.handedOff, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
+		Key: r.key, Life: r.life, Object: r.tc, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
 		Terminating: r.seen.err != nil || len(r.seen.terminating()) > 0, Job: r.job(),
 		AnchorErr: r.seen.err, Live: r.anchors.live, Leaving: r.seen.leaving(), Identity: r.identity,
 		Source: r.source.conn(), SourceErr: r.sourceErr,

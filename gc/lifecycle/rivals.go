@@ -76,7 +76,13 @@ func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local boo
 				continue
 			}
 			if r := tx.Record(key, m.UID); r.State == model.Live && r.Origin == model.Created && r.Stay == nil {
-				if life := tx.Cluster(key).Life; livePhase(life.Phase, life.Reason == blockedByHold) {
+				life := tx.Cluster(key).Life
+				lives := livePhase(life.Phase, life.Reason == blockedByHold)
+				if life.HandedOff {
+					tc := c.resource(key)
+					lives = tc != nil && c.lives(tc)
+				}
+				if lives {
 					return key.String()
 				}
 			}

@@ -57,7 +57,6 @@ type pass struct {
 	// unreachable says why the target cannot be used.
 	unreachable error
 	reports     []Report
-	handedOff   bool
 }
 
 // problem is a reason in CamelCase, and a message that says what to do.

@@ -152,7 +152,7 @@ func (r *runner) resume() {
 		if cluster, err := r.stored(); err == nil && cluster.Remaining() == 0 {
 			life.Target = "" // nothing rests on the old pin
 		}
-		life.Resource, life.Incarnation, life.Untracked = string(r.tc.UID), max(1, life.Incarnation), false
+		life.Resource, life.Incarnation, life.Untracked, life.HandedOff = string(r.tc.UID), max(1, life.Incarnation), false, false
 		life.AnchorCRDs, life.Moving, life.Server, life.Revoked = nil, nil, "", false
 		r.inherit(func(record *model.Record) bool {
 			return record.Stay != nil && record.Stay.Reason == model.ReasonUntracked

@@ -18,12 +18,15 @@ import (
 //
 // A credential ends with the TrackedCluster that it was granted to. Only
 // inventoryd's own identity goes on watching.
-func (r *runner) untracked(ctx context.Context) error {
+//
+// moved is true if it has one of another shard, which then does the watching and reporting.
+func (r *runner) untracked(ctx context.Context, moved bool) error {
 	r.stopCollection()
-	life, first := &r.life, !r.life.Untracked
+	life, first := &r.life, !r.life.Untracked || (moved && !r.life.HandedOff)
 	if life.Resource == "" {
 		return nil
 	}
+	life.HandedOff = life.HandedOff || moved
 	r.spec = v1alpha1.Spec{}
 	if life.Footprint != "" {
 		if err := json.Unmarshal([]byte(life.Footprint), &r.spec); err != nil {
@@ -34,7 +37,7 @@ func (r *runner) untracked(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	own := r.trusted() && r.spec.ServiceAccountName == "" && life.Footprint != ""
+	own := !life.HandedOff && r.trusted() && r.spec.ServiceAccountName == "" && life.Footprint != ""
 	if !first && !life.Offboarding && life.Request == nil && (!own || cluster.Remaining() == 0) {
 		r.disconnect()
 		r.accompany(ctx)
@@ -52,6 +55,8 @@ func (r *runner) untracked(ctx context.Context) error {
 		life.Request, life.Offboarding = nil, false
 	}
 	switch {
+	case life.HandedOff:
+		r.dropLink()
 	case first && r.link != nil:
 		r.unreachable = nil
 	case first && len(r.spec.Policy().Guard) > 0 && life.Footprint != "":
@@ -65,7 +70,12 @@ func (r *runner) untracked(ctx context.Context) error {
 		r.dropLink()
 	}
 	life.Untracked, r.resumed = true, ""
-	if !life.Phase.Ended() {
+	switch {
+	case life.Phase.Ended():
+	case life.HandedOff:
+		r.inherit(func(*model.Record) bool { return true })
+		r.wait("HandedOff", "another shard has taken it over")
+	default:
 		life.RemoveAt = 0
 		r.enter(model.Pending, "Untracked", "its TrackedCluster was deleted", "")
 		if err := r.reportUntracked(ctx, gone); err != nil {
