@@ -29,7 +29,9 @@ type check struct {
 	logOnly bool
 
 	format uint64
-	first  error
+	// backupSize is set if the file is a backup, to its size without the checksum.
+	backupSize int64
+	first      error
 }
 
 func (c *check) fault(err error) {
@@ -80,6 +82,13 @@ func (c *check) inspect(fn func(*bolt.Tx) error) error {
 		return db.View(func(btx *bolt.Tx) error {
 			if err := c.run(context.Background(), f, metas[0], btx); err != nil {
 				return err
+			}
+			// The size is read under the lock, when no daemon can be growing the file.
+			if info, err := f.Stat(); err == nil && isBackup(info.Size(), metas[0]) && !c.logOnly {
+				if err := checkBackup(f, metas[0]); err != nil {
+					return c.fatal(err)
+				}
+				c.backupSize = metas[0].Size()
 			}
 			return fn(btx)
 		})

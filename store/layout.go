@@ -1,11 +1,14 @@
 package store
 
 import (
+	"bytes"
+	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"math"
 	"strings"
+	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -21,10 +24,10 @@ const (
 	eventsBucket                 // seq -> Event
 	clustersBucket               // cluster -> Cluster
 	objectsBucket                // cluster, first seq -> tag, Record
-	intentsBucket                // cluster, group, kind, namespace, name -> CreateIntent
+	intentsBucket                // cluster, digest of the name -> CreateIntent
 	timelineBucket               // cluster, seq
 	historyBucket                // first seq, later seq
-	childrenBucket               // cluster, parent's uid, 0, first seq
+	childrenBucket               // cluster, digest of the parent's uid, first seq
 	bucketCount
 )
 
@@ -66,7 +69,7 @@ func (t *total) add(b bucket, key, value []byte, sign int64) {
 }
 
 func seqKey(prefix []byte, seq uint64) []byte {
-	return binary.BigEndian.AppendUint64(prefix[:len(prefix):len(prefix)], seq)
+	return binary.BigEndian.AppendUint64(append(make([]byte, 0, len(prefix)+8), prefix...), seq)
 }
 
 // lastSeq reads the sequence number that ends a key.
@@ -74,10 +77,13 @@ func lastSeq(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:
 
 func clusterKey(k model.Key) []byte { return []byte(k.Namespace + "/" + k.Name + "\x00") }
 
-func childrenKey(k model.Key, parent string) []byte { return append(clusterKey(k), parent+"\x00"...) }
+// childrenKey and intentKey hold digests: a key's length is limited, and what
+// another cluster's API server calls its objects is not.
+func childrenKey(k model.Key, parent string) []byte { return seqKey(clusterKey(k), uidDigest(parent)) }
 
 func intentKey(k model.Key, r model.Ref) []byte {
-	return append(clusterKey(k), r.Group+"\x00"+r.Kind+"\x00"+r.Namespace+"\x00"+r.Name...)
+	sum := sha256.Sum256([]byte(r.Group + "\x00" + r.Kind + "\x00" + r.Namespace + "\x00" + r.Name))
+	return append(clusterKey(k), sum[:]...)
 }
 
 // tag lets a scan skip most records without decoding them, and Open fill the index.
@@ -115,7 +121,7 @@ func digest(s string) byte { return byte(crc32.Checksum([]byte(s), castagnoli)) 
 var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 	// Sorted maps make equal values equal bytes, which Verify relies on.
-	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.EncMode())
+	encoding = must(cbor.EncOptions{Sort: cbor.SortBytewiseLexical}.UserBufferEncMode())
 	// A name or a user may hold any bytes, and must come back as it went in.
 	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: math.MaxInt32}.DecMode())
 )
@@ -127,11 +133,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
 // seal encodes a value after a header, and ends it with a checksum. That covers
 // the key too, since bbolt checksums neither.
 func seal(key, header []byte, v any) []byte {
-	body := must(encoding.Marshal(v))
-	out := append(append(make([]byte, 0, len(header)+len(body)+4), header...), body...)
+	body := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(body)
+	body.Reset()
+	if err := encoding.MarshalToBuffer(v, body); err != nil {
+		panic(err)
+	}
+	out := append(append(make([]byte, 0, len(header)+body.Len()+4), header...), body.Bytes()...)
 	return binary.BigEndian.AppendUint32(out, checksum(key, out))
 }
 

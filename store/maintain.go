@@ -7,76 +7,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
 	"inventoryd.dev/inventoryd/migrations"
 )
-
-// Backup returns a consistent copy of the store, and its size. It checks the
-// store first, so that a damaged copy never takes the place of a good one.
-func (s *Store) Backup() (io.ReadCloser, int64, error) {
-	err := s.Scrub(context.Background())
-	if err != nil {
-		return nil, 0, err
-	}
-	backup, size, err := s.spool()
-	if err != nil {
-		// A full disk is when a backup is wanted most.
-		backup, size, err = s.stream()
-	}
-	if err != nil {
-		return nil, 0, fmt.Errorf("back up the store: %w", err)
-	}
-	return backup, size, nil
-}
-
-// spool copies the store to an unnamed file beside it, so that a slow reader
-// holds no transaction open. It leaves the writer at least as much room again.
-func (s *Store) spool() (_ io.ReadCloser, size int64, err error) {
-	dir := filepath.Dir(s.path)
-	f, err := os.CreateTemp(dir, "backup-")
-	if err != nil {
-		return nil, 0, err
-	}
-	err = errors.Join(os.Remove(f.Name()), s.View(func(tx *Tx) (err error) {
-		if room(dir) < 2*uint64(tx.Size()) {
-			return errors.New("there is no room for a copy")
-		}
-		size, err = tx.bolt.WriteTo(f)
-		return err
-	}))
-	if err == nil {
-		_, err = f.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		return nil, 0, errors.Join(err, f.Close())
-	}
-	return f, size, nil
-}
-
-// stream holds a transaction until its reader is done, or closed.
-func (s *Store) stream() (io.ReadCloser, int64, error) {
-	r, w := io.Pipe()
-	size, failed := make(chan int64), make(chan error, 1)
-	go func() {
-		err := s.View(func(tx *Tx) error {
-			size <- tx.Size()
-			_, err := tx.bolt.WriteTo(w)
-			return err
-		})
-		w.CloseWithError(err)
-		failed <- err
-	}()
-	select {
-	case n := <-size:
-		return r, n, nil
-	case err := <-failed:
-		return nil, 0, err
-	}
-}
 
 // Restore verifies a backup and makes it the store of dir, which no daemon may
 // have open. A store that was there is kept, at the path that Restore returns.

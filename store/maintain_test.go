@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -48,6 +49,23 @@ func TestRestoreRefusesABadBackupAndChangesNothing(t *testing.T) {
 	}
 	assert.True(t, bytes.Equal(s.file, must(os.ReadFile(Path(dir)))))
 	assert.Equal(t, []string{Path(dir)}, must(filepath.Glob(Path(dir)+"*")))
+}
+
+func TestAnyChangeToABackupIsFound(t *testing.T) {
+	f, a := newFixture(t), newAuthor(1)
+	a.write(f, 100)
+	s := &specimen{file: f.backup(), dir: t.TempDir()}
+	for range 200 {
+		bit, cut := a.IntN(8*len(s.file)), 1+a.IntN(pageSize)
+		require.True(t, s.try(t, fmt.Sprint("bit ", bit), s.flipped(bit)))
+		if cut != sha256.Size {
+			require.True(t, s.try(t, fmt.Sprint("short by ", cut), s.file[:len(s.file)-cut]))
+		}
+	}
+	s.content = contentOf(t, f.Store)
+	assert.False(t, s.try(t, "copied into place", s.file))
+	_, err := Verify(Path(s.dir), nil)
+	assert.NoError(t, err, "after writes")
 }
 
 func TestABackupIsOneMomentOfABusyStore(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"inventoryd.dev/inventoryd/migrations"
+	"inventoryd.dev/inventoryd/store/atomicfile"
 )
 
 // Options vary a store. The zero value serves.
@@ -76,6 +77,12 @@ func (s *Store) open() (err error) {
 	c := &check{path: s.path, index: s.index}
 	if err := c.inspect(func(*bolt.Tx) error { return nil }); err != nil {
 		return err
+	}
+	if c.backupSize != 0 {
+		// The first write would make the backup's checksum wrong.
+		if err := cmp.Or(os.Truncate(s.path, c.backupSize), atomicfile.Sync(s.path)); err != nil {
+			return fmt.Errorf("open the store: %w", err)
+		}
 	}
 	if s.file, err = os.Open(s.path); err == nil {
 		s.opened, err = s.file.Stat()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -150,6 +151,13 @@ func TestARefusedDeleteIsTheClustersEvent(t *testing.T) {
 	c := contentOf(t, f.Store).Clusters[0]
 	assert.Len(t, c.Events, 3)
 	assert.Equal(t, map[string][]uint64{"recorded": {1}}, c.Histories)
+}
+
+func TestNamesOfAnyLengthAreKept(t *testing.T) {
+	f, long := newFixture(t), strings.Repeat("x", 100_000)
+	f.append(created(long), childOf(long, "child"), model.Event{Type: model.EventCreateIntended, Cluster: dev, Object: configMap(long).Named()})
+	f.verify()
+	assert.Equal(t, long, f.record(f.record("child").Parent).UID)
 }
 
 func TestEventsFoldToAnOutcome(t *testing.T) {

@@ -22,6 +22,9 @@ type Tx struct {
 	index   *index
 	now     func() time.Time
 	buckets [bucketCount]*bolt.Bucket
+	// pending holds each bucket's writes until it is next read. In the order of
+	// their keys they find bbolt's tree in the processor's cache.
+	pending [bucketCount][]entry
 	// clusters holds the views that this transaction changes, to write each once.
 	clusters map[model.Key]*model.Cluster
 	// recent spares Append the lookup that its caller has just made.
@@ -38,6 +41,8 @@ type Tx struct {
 	added, forgotten []indexEntry
 }
 
+type entry struct{ key, value []byte }
+
 // newTx takes no index for a transaction that looks up no UID.
 func newTx(btx *bolt.Tx, index *index) *Tx { return &Tx{bolt: btx, index: index} }
 
@@ -52,14 +57,21 @@ func (tx *Tx) bucket(b bucket) *bolt.Bucket {
 		}
 		tx.buckets[b].FillPercent = cmp.Or(fillPercent[b], bolt.DefaultFillPercent)
 	}
+	if pending := tx.pending[b]; len(pending) > 0 {
+		slices.SortFunc(pending, func(x, y entry) int { return bytes.Compare(x.key, y.key) })
+		for _, e := range pending {
+			if err := tx.buckets[b].Put(e.key, e.value); err != nil {
+				panic(fmt.Errorf("write to %s: %w", bucketNames[b], err))
+			}
+		}
+		tx.pending[b] = pending[:0]
+	}
 	return tx.buckets[b]
 }
 
 // insert is put for a key that is known to be new.
 func (tx *Tx) insert(b bucket, key, value []byte) {
-	if err := tx.bucket(b).Put(key, value); err != nil {
-		panic(fmt.Errorf("write to %s: %w", bucketNames[b], err))
-	}
+	tx.pending[b] = append(tx.pending[b], entry{key, value})
 	tx.change[b].add(b, key, value, +1)
 	tx.dirty = true
 }
@@ -124,6 +136,7 @@ func (tx *Tx) finish() bool {
 	return tx.dirty
 }
 
+// writeTally is a transaction's last write, and hands all that is pending to bbolt.
 func (tx *Tx) writeTally(t *tally) {
 	t.Head = tx.Head()
 	for b, change := range tx.change {
@@ -131,7 +144,9 @@ func (tx *Tx) writeTally(t *tally) {
 		t.Buckets[b].Sum += change.Sum
 	}
 	tx.insert(metaBucket, tallyKey, seal(tallyKey, nil, t))
-	clear(tx.change[:])
+	for b := range bucketCount {
+		tx.bucket(b)
+	}
 }
 
 func (tx *Tx) id() string { return *expect[string](tx, metaBucket, idKey) }
