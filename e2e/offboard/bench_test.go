@@ -25,7 +25,7 @@ import (
 var objects = flag.Int("objects", 5000, "the size of the removal that runs beside BenchmarkAdmission")
 
 // BenchmarkAdmission times the webhook's answer over TLS, as the API server would
-// ask: on an idle daemon, and while the same cluster's daemon removes another.
+// ask: on an idle daemon, and while it removes another cluster.
 func BenchmarkAdmission(b *testing.B) {
 	s := alone(b)
 	c := s.cluster(protect)

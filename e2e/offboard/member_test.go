@@ -62,11 +62,10 @@ func TestOffboardingAMemberLeavesOnlyTheCRD(t *testing.T) {
 	s := start(t)
 	member := world.Own(t, controlplane.Options{})
 	const namespace = "fleet"
-	c := s.remote(member, member.Config, `match: [
-  {labels: {propagated: "true"}, managers: [%s]},
-  {annotations: {meta.helm.sh/release-name: plugin, meta.helm.sh/release-namespace: %s}, managers: [helm]},
-  {labels: {owner: helm, name: plugin}, namespaces: [%[2]s], resources: [secrets], managers: [helm, Helm]}],
-  removal: {protect: true, gracePeriod: 1s, guard: [syncer]}`, world.Manager, namespace)
+	c := s.remote(member, member.Config, `match: [{labels: {propagated: "true"}, managers: [%s]}, `+
+		`{annotations: {meta.helm.sh/release-name: plugin, meta.helm.sh/release-namespace: %s}, managers: [helm]}, `+
+		`{labels: {owner: helm, name: plugin}, namespaces: [%[2]s], resources: [secrets], managers: [helm, Helm]}], `+
+		`removal: {protect: true, gracePeriod: 1s, guard: [syncer]}`, world.Manager, namespace)
 	before := census(t, member)
 	propagate := func(o *world.Object) *world.Object {
 		return member.CreateAs(world.Manager, o.With(`metadata: {labels: {propagated: "true"}}`))

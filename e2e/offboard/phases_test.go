@@ -144,7 +144,7 @@ func TestADeletedTrackedClusterIsNoRemoval(t *testing.T) {
 	c.AwaitPhase(model.Scheduled)
 	c.Delete(c.Tracked)
 	world.Until(t, "the leak", func() bool {
-		return c.Row("receipt", made).Reason == string(model.ReasonUntracked) || len(s.Daemon.Rows("/leaks")) == 1
+		return len(s.Daemon.Rows("/leaks")) == 1
 	})
 
 	c.Tracked = c.Create(fresh(c.Tracked).With("spec: {removal: {gracePeriod: 0s}}"))
