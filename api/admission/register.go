@@ -9,6 +9,7 @@ import (
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/flowcontrol"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
@@ -30,7 +31,9 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 		watch = owned.NewWatch(session, w.name(), w.changed.Raise, owned.Registration)
 		defer watch.Stop()
 	}
-	for failures := 0; ctx.Err() == nil; {
+	// The limit is for a controller that keeps editing the registration.
+	limit := flowcontrol.NewTokenBucketRateLimiter(2, 100)
+	for failures := 0; limit.Wait(ctx) == nil; {
 		began, next := time.Now(), time.Second
 		if clusters.Err() == nil {
 			done, err := w.keep(ctx, clusters)

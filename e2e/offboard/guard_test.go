@@ -108,12 +108,13 @@ func TestTheGuardIsRepairedAndOtherwiseLeftAlone(t *testing.T) {
 	coredns, released := adopted(c, world.ConfigMap(namespace, "coredns")), c.One(world.ConfigMap(namespace, "released"))
 	s.Daemon.Post(c.Path+"/objects/"+released.UID()+"/release", map[string]any{})
 	require.Error(t, system.awaitRefused(released))
-	before := policies(c)
+	before, storeID := policies(c), c.Status().StoreID
 
 	c.One(world.ConfigMap(namespace, "created"))
 	s.Daemon.Kill()
 	require.NoError(t, os.RemoveAll(s.Daemon.Dir))
 	s.restart()
+	world.Until(t, "the new store", func() bool { return c.Status().StoreID != storeID })
 	c.AwaitRecorded(coredns, released)
 	world.Holds(t, "the policy, which a lost store must not shrink", time.Second, func() bool {
 		after := policies(c)

@@ -75,6 +75,7 @@ func TestTheFirstAnchorStaysUntilEverythingIsGone(t *testing.T) {
 
 	c.Patch(world.Stranger, c.Tracked, hold, "null")
 	awaitTerminating(s.Kube, t, second)
+	c.AwaitPhase(model.Collecting)
 	s.restart()
 	holdsPhase(c, model.Collecting)
 	s.AssertAlive(made)
@@ -246,7 +247,8 @@ func TestATenantProtectsOnlyWhatItMayDelete(t *testing.T) {
 func TestAKindThatMayHaveItsOwnServerIsProbedWithoutADelete(t *testing.T) {
 	t.Parallel()
 	s := unstarted(t, world.Shared(t, "home"))
-	s.restart() // for the CRD and the namespace
+	s.restart() // for the CRD, the namespace and the registration
+	s.Await(s.registration())
 	s.Daemon.Stop()
 	_, anchor := s.widget()
 	account := s.Create(world.Make("v1", "ServiceAccount", world.Home, s.shard))
@@ -267,6 +269,19 @@ rules:
 	c.AwaitPhase(model.Scheduled)
 	s.Daemon.Kill()
 	s.Patch(world.Stranger, anchor, "spec: {size: 2}")
+}
+
+func TestAnchorsThatCannotBeMarkedBlockTheRemoval(t *testing.T) {
+	s := start(t)
+	anchor, _, role := s.tenant("get, list, watch, delete")
+	c := s.track(anchor.GetNamespace(), anchor.GetName(), "serviceAccountName: cleaner, target: {namespaces: [%s]}, "+protectBriefly, anchor.GetNamespace())
+	c.AwaitReady()
+	require.Error(t, s.TryDelete(anchor))
+	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Anchors").Message, "patch")
+	s.AssertAlive(anchor)
+	s.Patch(world.Stranger, role, configMapRules, `"*"`)
+	s.AwaitGone(anchor)
+	assert.Equal(t, model.Removed, c.Phase())
 }
 
 func TestADeletedTrackedClusterLeavesNoMark(t *testing.T) {

@@ -92,6 +92,9 @@ func (r *runner) activate(ctx context.Context, message, user string) error {
 	return nil
 }
 
+// labelTries is how often a removal that is due waits for its anchors to be labelled.
+const labelTries = 5
+
 // checkDeadline makes a scheduled removal due once its grace period is over.
 func (r *runner) checkDeadline(ctx context.Context) error {
 	life := &r.life
@@ -112,7 +115,8 @@ func (r *runner) checkDeadline(ctx context.Context) error {
 	switch remaining := time.Duration(life.RemoveAt - r.now()); {
 	case remaining > 0:
 		r.within(remaining)
-	case r.seen.err == nil && (len(r.seen.live()) == 0 || life.Request.Labelled || life.Request.Now):
+	// Anchors that cannot be labelled do not keep it Scheduled in silence: it is Blocked on them instead.
+	case r.seen.err == nil && (len(r.seen.live()) == 0 || life.Request.Labelled || life.Request.Now || r.troubles >= labelTries):
 		life.StartedAt, life.EndedAt = r.now(), 0
 		r.attempts, r.retryAt = 0, time.Time{}
 		if block := r.obstacle(); block != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -109,6 +110,10 @@ func (r *runner) findMarks(ctx context.Context) {
 // offboard deletes the protected anchors of a removal that is due. It is done
 // once all but the first are gone, and that one is held by a finalizer.
 func (r *runner) offboard(ctx context.Context) (done bool, err error) {
+	if r.life.Reason == blockedByHold || r.life.Reason == blockedByStore {
+		r.enter(model.Collecting, "Collecting", "what it waited for has ended", "")
+		r.attempts, r.retryAt = 0, time.Time{}
+	}
 	live, first := r.seen.live(), r.seen.objects[0]
 	if len(live) == 0 {
 		// A namespace cannot go before the first anchor, if that is in it.

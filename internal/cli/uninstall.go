@@ -10,6 +10,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"inventoryd.dev/inventoryd/gc/uninstall"
+	"inventoryd.dev/inventoryd/internal/cli/show"
 	"inventoryd.dev/inventoryd/internal/kube"
 )
 
@@ -32,11 +33,11 @@ Run it before you delete the TrackedClusters and their Secrets, which lead to re
 			o.Namespace = a.ownNamespace()
 			for _, namespace := range append([]string{o.Namespace}, o.Namespaces...) {
 				if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
-					return fmt.Errorf("%q is no namespace: %s", namespace, faults[0])
+					return usage("%q is no namespace: %s", namespace, faults[0])
 				}
 			}
 			if faults := validation.IsDNS1123Label(shard); shard != "" && len(faults) > 0 {
-				return fmt.Errorf("--shard %q: %s", shard, faults[0])
+				return usage("--shard %q: %s", shard, faults[0])
 			}
 			if cmd.Flags().Changed("shard") {
 				o.Shard = &shard
@@ -68,12 +69,12 @@ func runUninstall(cmd *cobra.Command, o uninstall.Options, ignoreUnreachable boo
 		if changes++; c.Cluster != "" {
 			where = " on the target of " + c.Cluster
 		}
-		_, _ = fmt.Fprintf(out, "%-7s %q%s\n", c.Action, c.Object.String(), where)
+		_, _ = fmt.Fprintf(out, "%-7s %s%s\n", c.Action, show.Text(c.Object.String()), where)
 	}
 	result, err := uninstall.Run(cmd.Context(), o)
 	left := slices.Concat(result.Failed, result.Unreached)
 	for _, fault := range left {
-		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "left:", fault)
+		_, _ = fmt.Fprintln(cmd.ErrOrStderr(), "left:", oneLine(fault))
 	}
 	switch {
 	case err != nil:
