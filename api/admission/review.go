@@ -91,7 +91,7 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 		s := situation(ctx, clusters, c.Cluster)
 		var words string
 		switch {
-		case s != nil && s.Life.Offboarding:
+		case s != nil && s.Offboarding:
 		case s == nil || s.AnchorErr != nil || clusters.Err() != nil:
 			words = fmt.Sprintf("inventoryd protects %s for the cluster %s, whose state it cannot read just now. Nothing was scheduled: try again.", m.Ref(), c.Cluster)
 		case c.Holder:
