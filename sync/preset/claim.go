@@ -76,15 +76,17 @@ func (p Preset) SpecFor(c Claim) v1alpha1.Spec {
 // Census learns from an API server's objects which clusters may be alive. It
 // is not safe for concurrent use.
 type Census struct {
-	preset       Preset
-	alive, ended map[key]bool
-	provided     map[key][]key
-	elsewhere    string
+	preset Preset
+	alive  map[key]bool
+	// ended holds when an end was recorded, in Unix seconds.
+	ended     map[key]int64
+	provided  map[key][]key
+	elsewhere string
 }
 
 // Census returns an empty census of the system's clusters.
 func (p Preset) Census() *Census {
-	c := &Census{preset: p, alive: map[key]bool{}, ended: map[key]bool{}, provided: map[key][]key{}}
+	c := &Census{preset: p, alive: map[key]bool{}, ended: map[key]int64{}, provided: map[key][]key{}}
 	if p.Member {
 		c.elsewhere = "its anchors are on another API server than its objects"
 	}
@@ -113,8 +115,9 @@ func (c *Census) Selector(kind model.GroupKind) string { return c.preset.selecto
 func (c *Census) Elsewhere() string { return c.elsewhere }
 
 // Doubt says how a cluster that is not Alive here may yet live, or returns "".
-func (c *Census) Doubt(claim Claim) string {
-	if c.ended[claim.keys[0]] {
+// written is its system's latest write, in Unix seconds: an end that is older was an earlier life's.
+func (c *Census) Doubt(claim Claim, written int64) string {
+	if at, ok := c.ended[claim.keys[0]]; ok && at >= written {
 		return ""
 	}
 	return c.preset.doubt
@@ -135,7 +138,7 @@ func (c *Census) Add(o Object) {
 	for _, v := range c.preset.vouch(o) {
 		switch {
 		case v.ended != key{}:
-			c.ended[v.ended] = true
+			c.ended[v.ended] = max(c.ended[v.ended], o.written())
 		case v.provided == key{}:
 			c.alive[v.alive] = true
 		default:

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
@@ -66,8 +67,11 @@ func TestHelmReleaseIsInDoubtUnlessItsEndIsOnRecord(t *testing.T) {
 	copied.Labels[vclusterMarker] = "tenant"
 	for _, o := range []Object{copied, record(model.Secret, "team-b", "uninstalled"), record(model.Secret, "team-a", "superseded")} {
 		census.Add(o)
-		assert.NotEmpty(t, census.Doubt(claim))
+		assert.NotEmpty(t, census.Doubt(claim, 0))
 	}
-	census.Add(record(model.Secret, "team-a", "uninstalled"))
-	assert.Empty(t, census.Doubt(claim))
+	end := record(model.Secret, "team-a", "uninstalled")
+	end.Writers = []metav1.ManagedFieldsEntry{{Time: new(metav1.Unix(100, 0))}}
+	census.Add(end)
+	assert.Empty(t, census.Doubt(claim, 100))
+	assert.NotEmpty(t, census.Doubt(claim, 101), "it was installed again, with another driver")
 }

@@ -112,6 +112,16 @@ func ObjectOf(kind model.GroupKind, o metav1.Object) Object {
 	}
 }
 
+// written is the time of the object's latest write, in Unix seconds.
+func (o Object) written() (latest int64) {
+	for _, w := range o.Writers {
+		if w.Time != nil {
+			latest = max(latest, w.Time.Unix())
+		}
+	}
+	return latest
+}
+
 // All returns the presets, in the order in which they are shown.
 func All() []Preset {
 	return []Preset{vcluster, k3k, rancher, karmada, greenhouse, clusterAPI, turtles, helm}

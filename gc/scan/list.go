@@ -1,0 +1,147 @@
+package scan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// Together these bound how much raw metadata is in memory at once.
+const (
+	pageSize    = 1000
+	listsAtOnce = 6
+)
+
+// list hands each page of a kind's metadata to a function.
+func list(ctx context.Context, conn *kube.Conn, kind *model.Kind, selector string, take func([]metav1.PartialObjectMetadata)) error {
+	for options := (metav1.ListOptions{Limit: pageSize, LabelSelector: selector}); ; {
+		pageCtx, cancel := context.WithTimeout(ctx, time.Minute)
+		page, err := conn.Metadata.Resource(kube.GVR(kind)).List(pageCtx, options)
+		cancel()
+		if err != nil {
+			return fmt.Errorf("list %s: %w", kind.Plural(), err)
+		}
+		take(page.Items)
+		if options.Continue = page.Continue; page.Continue == "" {
+			return nil
+		}
+	}
+}
+
+// listAll reads one page while the next is on its way.
+func (s *scanner) listAll(ctx context.Context) {
+	type page struct {
+		kind  *model.Kind
+		items []metav1.PartialObjectMetadata
+		err   error
+	}
+	pages := make(chan page, 1)
+	go func() {
+		defer close(pages)
+		var lists errgroup.Group
+		lists.SetLimit(listsAtOnce)
+		for _, kind := range s.kinds() {
+			lists.Go(func() error {
+				err := list(ctx, s.Conn, kind, "", func(items []metav1.PartialObjectMetadata) { pages <- page{kind: kind, items: items} })
+				pages <- page{kind: kind, err: err}
+				return nil
+			})
+		}
+		_ = lists.Wait() // each error has gone with its kind
+	}()
+	s.faults = map[model.GroupKind]error{}
+	for p := range pages {
+		if p.err != nil {
+			s.faults[p.kind.GroupKind] = p.err
+		}
+		for i := range p.items {
+			s.see(p.kind, &p.items[i])
+		}
+	}
+}
+
+// kinds puts those of the anchors first. Nothing need be kept of an object
+// whose cluster is known to be alive by the time it is seen.
+func (s *scanner) kinds() (kinds []*model.Kind) {
+	taken := map[model.GroupKind]bool{}
+	add := func(gk model.GroupKind) {
+		if kind := s.catalog.Kind(gk); kind != nil && !taken[gk] {
+			kinds, taken[gk] = append(kinds, kind), true
+		}
+	}
+	for _, system := range s.systems {
+		if system.blind == "" {
+			for _, gk := range system.census.Kinds() {
+				add(gk)
+			}
+		}
+	}
+	for gk, served := range s.catalog.Kinds {
+		if served.Deletable && !observe.Unwatched(gk) {
+			add(gk)
+		}
+	}
+	return kinds
+}
+
+// suspect is an object and the claims of its markers.
+type suspect struct {
+	*model.Meta
+	claims []*claim
+}
+
+func (s *scanner) see(kind *model.Kind, item *metav1.PartialObjectMetadata) {
+	s.listed++
+	o := preset.ObjectOf(kind.GroupKind, item)
+	var claims []*claim
+	for _, system := range s.systems {
+		system.census.Add(o)
+		if c := system.claimOn(o); c != nil {
+			claims = append(claims, c)
+		}
+	}
+	if len(claims) == 0 {
+		return
+	}
+	if i := slices.IndexFunc(claims, (*claim).alive); i >= 0 {
+		s.standing[string(item.UID)] = claims[i]
+	} else if !slices.ContainsFunc(claims, func(c *claim) bool { return c.system.blind == "" }) {
+		s.standing[string(item.UID)] = claims[0]
+	} else {
+		m := observe.MetaOf(kind, item)
+		s.suspects = append(s.suspects, suspect{m, claims})
+		for _, c := range claims {
+			c.newest = max(c.newest, m.Created)
+		}
+	}
+}
+
+func (s *scanner) warnings() (warnings []string) {
+	var denied []string
+	for gk, err := range s.faults {
+		if kube.Denied(err) {
+			denied = append(denied, s.catalog.Kind(gk).Plural())
+		} else {
+			warnings = append(warnings, err.Error())
+		}
+	}
+	for err := range maps.Values(s.catalog.Broken) {
+		warnings = append(warnings, err.Error())
+	}
+	slices.Sort(warnings)
+	if slices.Sort(denied); len(denied) > 0 {
+		warnings = append(warnings, "this identity may not list "+strings.Join(denied, ", "))
+	}
+	return warnings
+}

@@ -1,0 +1,210 @@
+// Package scan finds what has already leaked on one API server, with no daemon
+// and no history. Run only reads. A Cleaning deletes, through gc/collect.
+package scan
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// Options say where to look, and what to report. The zero value of each but Conn serves.
+type Options struct {
+	Conn *kube.Conn
+	// Presets, Namespace and Clusters narrow the report. What they leave out can still claim an object.
+	Presets   []string
+	Namespace string
+	Clusters  []string
+	// AssumeGone names the clusters in doubt that the operator knows to be gone.
+	AssumeGone []string
+	// MinAge puts a cluster in doubt if its system wrote more recently.
+	MinAge time.Duration
+
+	DeleteVolumes, DeleteCRDs bool
+	// StuckAfter is how long a Cleaning waits for an object to go.
+	StuckAfter time.Duration
+}
+
+// Validate makes no request.
+func (o *Options) Validate() error {
+	for _, name := range o.Presets {
+		if _, err := preset.Get(name); err != nil {
+			return err
+		}
+	}
+	if faults := validation.IsDNS1123Label(o.Namespace); o.Namespace != "" && len(faults) > 0 {
+		return fmt.Errorf("%q is no namespace: %s", o.Namespace, faults[0])
+	}
+	if o.MinAge < 0 || o.StuckAfter < 0 {
+		return errors.New("--min-age and --stuck-after cannot be negative")
+	}
+	return nil
+}
+
+// Report is what a scan found.
+type Report struct {
+	// Objects counts all that was listed, and Covered what is a TrackedCluster's business.
+	Objects, Covered int
+	// Clusters have left objects behind, and have no anchor.
+	Clusters []*Cluster
+	// Unjudged are the systems whose anchors cannot be seen.
+	Unjudged []Unjudged
+	// Warnings say what else could not be read.
+	Warnings []string
+
+	scanner *scanner
+}
+
+// Leaks counts those of the clusters that are gone, and of those in doubt.
+func (r *Report) Leaks() (certain, doubtful int) {
+	for _, c := range r.Clusters {
+		if c.Doubt == "" {
+			certain += c.Leaks()
+		} else {
+			doubtful += c.Leaks()
+		}
+	}
+	return certain, doubtful
+}
+
+// Unjudged is a system of which nothing is called a leak.
+type Unjudged struct {
+	Preset string `json:"preset"`
+	Reason string `json:"reason"`
+	// Objects counts those that carry its markers.
+	Objects int `json:"objects"`
+	// Expected is true if nothing failed: the system only keeps no anchors here.
+	Expected bool `json:"-"`
+}
+
+// Cluster is one that markers name, and no anchor does.
+type Cluster struct {
+	Preset string
+	// Namespace is empty if the markers do not give it. Name is the marker itself if they give neither.
+	Namespace, Name string
+	// Evidence says what was looked for.
+	Evidence string
+	// Doubt, if set, says how it may yet be alive. Nothing of it is then deleted.
+	Doubt    string
+	Findings []Finding
+
+	system  *system
+	claims  []*claim
+	objects []*model.Meta
+}
+
+func (c *Cluster) localName() string {
+	return preset.Cluster{Namespace: c.Namespace, Name: c.Name}.String()
+}
+
+func (c *Cluster) String() string { return c.Preset + "/" + c.localName() }
+
+// Is tells whether a user means this cluster, with or without its preset.
+func (c *Cluster) Is(name string) bool { return name == c.String() || name == c.localName() }
+
+// Leaks counts its findings that are.
+func (c *Cluster) Leaks() (n int) {
+	for i := range c.Findings {
+		if c.Findings[i].Leak != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// Finding is one object that a cluster has left.
+type Finding struct {
+	*model.Record
+	// Marker is the labels or annotations that tie it to the cluster.
+	Marker string
+	// Leak is empty if the object is kept on purpose.
+	Leak model.Reason
+	// Keep is set if a rule that needs no other object keeps it. A Cleaning applies the rest too.
+	Keep plan.Keep
+}
+
+// scanner is the state of one scan.
+type scanner struct {
+	Options
+	began   time.Time
+	catalog *kube.Catalog
+	// id is the server's identity, unless idErr says why that is not known.
+	id    string
+	idErr error
+
+	systems []*system
+	listed  int
+	// suspects carry markers, and none of a cluster known to be alive.
+	suspects []suspect
+	// standing holds, by UID, a claim on the object by a cluster that may be alive.
+	standing map[string]*claim
+	faults   map[model.GroupKind]error
+}
+
+// Run lists the metadata of every object once, and sends nothing but GETs.
+func Run(ctx context.Context, o Options) (*Report, error) {
+	if err := o.Validate(); err != nil {
+		return nil, err
+	}
+	s := &scanner{Options: o, began: time.Now(), standing: map[string]*claim{}}
+	var err error
+	if s.catalog, err = o.Conn.Discover(ctx, nil); err != nil {
+		return nil, err
+	}
+	if s.id, s.idErr = o.Conn.Identify(ctx, nil); s.idErr != nil && !kube.Denied(s.idErr) {
+		return nil, s.idErr
+	}
+	for _, p := range preset.All() {
+		s.systems = append(s.systems, newSystem(p, s.catalog))
+	}
+	s.listAll(ctx)
+	for _, system := range s.systems {
+		s.settle(ctx, system)
+	}
+	report := &Report{Objects: s.listed, Warnings: s.warnings(), scanner: s}
+	tracked, err := s.trackedClusters(ctx)
+	if err != nil {
+		report.Warnings = append(report.Warnings, err.Error()+"; a daemon may be looking after what is listed here")
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return report, s.fill(report, tracked)
+}
+
+func (s *scanner) wants(name string) bool {
+	return len(s.Presets) == 0 || slices.Contains(s.Presets, name)
+}
+
+func (s *scanner) fill(report *Report, tracked *tracking) error {
+	var clusters []*Cluster
+	clusters, report.Covered = s.group(tracked)
+	for _, name := range s.AssumeGone {
+		if !slices.ContainsFunc(clusters, func(c *Cluster) bool { return c.Is(name) }) {
+			return fmt.Errorf("%q is not a cluster that has left objects behind: name it as scan does, such as helm/shop/web", name)
+		}
+	}
+	for _, c := range clusters {
+		chosen := s.wants(c.Preset) && (s.Namespace == "" || s.Namespace == c.Namespace) && (len(s.Clusters) == 0 || slices.ContainsFunc(s.Clusters, c.Is))
+		if chosen && s.judge(c) {
+			report.Clusters = append(report.Clusters, c)
+		}
+	}
+	slices.SortFunc(report.Clusters, func(a, b *Cluster) int { return cmp.Compare(a.String(), b.String()) })
+	for _, system := range s.systems {
+		if system.blind != "" && s.wants(system.Name) {
+			report.Unjudged = append(report.Unjudged, Unjudged{system.Name, system.blind, system.marked, system.absent})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,158 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// system is what a scan has learnt of one preset's clusters.
+type system struct {
+	preset.Preset
+	census *preset.Census
+	// blind says why its anchors cannot be seen, if they cannot.
+	blind string
+	// absent is true if that is only because none is kept on this API server.
+	absent bool
+	claims map[preset.Claim]*claim
+	marked int
+}
+
+// claim is shared by all the objects whose markers say the same.
+type claim struct {
+	preset.Claim
+	system *system
+	// newest is when the last of its suspects was created, in Unix seconds.
+	newest int64
+	// managers is filled on first use.
+	managers []string
+}
+
+func (c *claim) alive() bool { return c.system.census.Alive(c.Claim) }
+
+func (c *claim) String() string { return c.system.Name + "/" + c.Claim.String() }
+
+// wrote tells whether the claim's system has itself written to an object.
+func (c *claim) wrote(m *model.Meta) bool {
+	if c.managers == nil {
+		for _, rule := range c.system.SpecFor(c.Claim).Match {
+			c.managers = append(c.managers, rule.Managers...)
+		}
+	}
+	return slices.ContainsFunc(m.Writers, func(w model.Writer) bool { return slices.Contains(c.managers, w.Manager) })
+}
+
+func newSystem(p preset.Preset, catalog *kube.Catalog) *system {
+	s := &system{Preset: p, census: p.Census(), claims: map[preset.Claim]*claim{}}
+	s.blind, s.absent = s.census.Elsewhere(), p.Member
+	for _, kind := range s.census.Kinds() {
+		if err := catalog.Broken[kind.Group]; err != nil {
+			s.blind = cmp.Or(s.blind, "its anchors cannot be read: "+err.Error())
+		} else if catalog.Kind(kind) == nil {
+			s.blind, s.absent = cmp.Or(s.blind, "its anchors' kind, "+kind.String()+", is not installed here"), true
+		}
+	}
+	return s
+}
+
+func (s *system) claimOn(o preset.Object) *claim {
+	found, ok := s.Claim(o)
+	if !ok {
+		return nil
+	}
+	if s.marked++; s.claims[found] == nil {
+		s.claims[found] = &claim{Claim: found, system: s}
+	}
+	return s.claims[found]
+}
+
+// settleTime is how long an anchor may come after its cluster's first objects,
+// as when both are in one manifest. Timestamps have one-second steps.
+const settleTime = 3 * time.Second
+
+// settle decides, after the list, whether a missing anchor means anything.
+func (s *scanner) settle(ctx context.Context, system *system) {
+	for _, kind := range system.census.Kinds() {
+		if err := s.faults[kind]; err != nil {
+			system.blind = cmp.Or(system.blind, "its anchors cannot be read: "+err.Error())
+		}
+	}
+	system.blind = cmp.Or(system.blind, system.census.Elsewhere())
+	var newest int64
+	for _, c := range system.claims {
+		if !c.alive() {
+			newest = max(newest, c.newest)
+		}
+	}
+	if system.blind != "" || newest == 0 {
+		return
+	}
+	var err error
+	if settled := time.Unix(newest, 0).Add(settleTime); settled.After(s.began) {
+		// The lists are not one snapshot: the cluster may have been installed between them.
+		select {
+		case <-ctx.Done():
+		case <-time.After(min(settleTime, time.Until(settled))):
+		}
+		err = s.count(ctx, system.census)
+	} else {
+		err = s.checkCRDs(ctx, system.census)
+	}
+	if err != nil {
+		system.blind = "its anchors cannot be read: " + err.Error()
+	}
+}
+
+// count adds the anchors, as they are now, to a census.
+func (s *scanner) count(ctx context.Context, census *preset.Census) error {
+	for _, gk := range slices.Concat(census.Hints(), census.Kinds()) {
+		kind := s.catalog.Kind(gk)
+		if kind == nil {
+			continue // only a hint can be missing, or the system would be blind
+		}
+		err := list(ctx, s.Conn, kind, census.Selector(gk), func(items []metav1.PartialObjectMetadata) {
+			for i := range items {
+				census.Add(preset.ObjectOf(gk, &items[i]))
+			}
+		})
+		if err != nil && slices.Contains(census.Kinds(), gk) {
+			return err
+		}
+	}
+	return s.checkCRDs(ctx, census)
+}
+
+// checkCRDs comes after the list of the anchors, since a CRD is marked as
+// terminating before its instances go.
+func (s *scanner) checkCRDs(ctx context.Context, census *preset.Census) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*kube.Timeout)
+	defer cancel()
+	for _, gk := range census.Kinds() {
+		kind := s.catalog.Kind(gk)
+		if kind.Builtin || kind.Aggregated {
+			continue
+		}
+		crd, err := s.Conn.Metadata.Resource(kube.CRDs).Get(ctx, kind.Plural(), metav1.GetOptions{})
+		leaving := kube.Absent(err) || (err == nil && crd.DeletionTimestamp != nil)
+		if kube.Denied(err) {
+			// Discovery needs no rights, and drops the verb create for a terminating CRD.
+			var now *kube.Catalog
+			now, err = s.Conn.Discover(ctx, s.catalog)
+			leaving = err == nil && !now.Kinds[gk].Creatable
+		}
+		if leaving {
+			return fmt.Errorf("the CRD %s is being uninstalled, and takes living clusters' anchors along", kind.Plural())
+		} else if err != nil {
+			return fmt.Errorf("read the CRD %s: %w", kind.Plural(), err)
+		}
+	}
+	return nil
+}
