@@ -108,6 +108,19 @@ func TestAKindThatCannotBeReadDeletesNothingAndStopsNoOther(t *testing.T) {
 	w.AssertAlive(runtime)
 }
 
+func TestATenantCannotPinWhatIsMadeFromACopy(t *testing.T) {
+	w := world.New(t)
+	other := w.Cluster("")
+	c := newTenant(w, source(t), "resources: [deployments]", "")
+	c.copyOf(c.put(world.Deployment("default", "pinned", 1).With("spec: {template: {%s}}", world.KeepMarker).With("spec: {template: {%s}}", other.Marker())))
+	var pods []*world.Object
+	world.Until(t, "the copy's pod", func() bool { pods = w.List(pod(world.Home, ""), "app=pinned"); return len(pods) > 0 })
+	c.AwaitRecorded(pods...)
+	c.Remove()
+	w.AwaitGone(pods...)
+	assert.Empty(t, other.ByUID("objects"))
+}
+
 func TestATenantGainsNothingOnTheHost(t *testing.T) {
 	w := world.New(t)
 	other := w.Cluster("")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -76,6 +77,17 @@ func (c *tenant) moveTo(other *world.Kube) {
 	require.NoError(c.T, err)
 	c.Patch(world.Stranger, c.secret, "stringData: {value: %q}", kubeconfig)
 	c.source = other
+}
+
+// loseStore restarts the daemon on an empty folder, and waits until it serves the cluster.
+func (c *tenant) loseStore(meanwhile func()) {
+	c.T.Helper()
+	lost := c.Status().StoreID
+	c.Daemon.Kill()
+	require.NoError(c.T, os.RemoveAll(c.Daemon.Dir))
+	meanwhile()
+	c.Daemon.Start()
+	world.Until(c.T, "a new store", func() bool { return c.Status().StoreID != lost })
 }
 
 // copies returns the cluster's copies of an example's kind.

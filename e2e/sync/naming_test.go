@@ -1,13 +1,11 @@
 package sync
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/world"
@@ -54,9 +52,7 @@ func TestWhatIsAdoptedIsUpdatedAndNeverDeleted(t *testing.T) {
 		assert.Equal(t, "adopted", c.Row("objects", o).Origin, o)
 	}
 
-	w.Daemon.Kill()
-	require.NoError(t, os.RemoveAll(w.Daemon.Dir))
-	w.Daemon.Start()
+	c.loseStore(func() {})
 	c.AwaitRecorded(class, stubborn, settings)
 	c.source.Delete(originals...)
 	c.awaitSynced("Synced")

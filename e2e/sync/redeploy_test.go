@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -107,9 +106,7 @@ func TestCopiesWaitOutTheGracePeriodWhenAnotherClusterTakesTheSourcesAddress(t *
 	assert.Equal(t, lateCopy.UID(), back.UID())
 	assert.Empty(t, missingSince(back))
 
-	w.Daemon.Kill()
-	require.NoError(t, os.RemoveAll(w.Daemon.Dir))
-	w.Daemon.Start()
+	c.loseStore(func() {})
 	c.copyOf(c.put(world.PriorityClass("sentinel", 4)))
 	c.awaitSynced("Synced", "1 kept without a source")
 	require.True(t, w.Alive(droppedCopy))
@@ -176,10 +173,7 @@ func TestCopiesAreStillTheSyncersAfterALostStore(t *testing.T) {
 	c := newTenant(w, source(t), "", "")
 	kept, deleted := c.put(world.PriorityClass("kept", 1)), c.put(world.PriorityClass("deleted", 2))
 	keptCopy, deletedCopy := c.copyOf(kept), c.copyOf(deleted)
-	w.Daemon.Kill()
-	require.NoError(t, os.RemoveAll(w.Daemon.Dir))
-	c.source.Delete(deleted)
-	w.Daemon.Start()
+	c.loseStore(func() { c.source.Delete(deleted) })
 
 	w.AwaitGone(deletedCopy)
 	assert.Equal(t, keptCopy.GetResourceVersion(), w.Get(keptCopy).GetResourceVersion())

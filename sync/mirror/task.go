@@ -124,14 +124,12 @@ func (t *task) owns(m *model.Meta, r *model.Record) bool {
 // sync makes whatever has the name, which may be nothing, the source's copy.
 func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *problem {
 	want := t.translate(t.kind.GroupKind, t.source)
-	if len(want.GetLabels())+len(want.GetAnnotations()) > 0 {
-		err := t.job().Store.View(func(tx *store.Tx) error {
-			disown(t.kind, want, func(m *model.Meta) bool { return t.claimed(tx, m) })
-			return nil
-		})
-		if err != nil {
-			return problemOf(t.name, err)
-		}
+	err := t.job().Store.View(func(tx *store.Tx) error {
+		disown(t.kind, want, func(m *model.Meta) bool { return t.claimed(tx, m) })
+		return nil
+	})
+	if err != nil {
+		return problemOf(t.name, err)
 	}
 	digest := t.stamp(want, t.source, t.sourceID)
 	if m == nil {

@@ -40,6 +40,10 @@ func (l *layout) translate(kind model.GroupKind, source *object) *object {
 	want.SetNamespace(name.Namespace)
 	want.SetName(name.Name)
 	editMetadata(want, source, func(_ section, values map[string]string) { maps.DeleteFunc(values, staysBehind) })
+	for _, template := range templates(kind, want) {
+		// Other tools' labels stay, since a selector may rest on them.
+		editMetadata(template, template, func(_ section, values map[string]string) { maps.DeleteFunc(values, swaysPlan) })
+	}
 	dropAllocated(kind, want)
 	restrain(kind, want)
 	if !l.same {
@@ -142,7 +146,7 @@ func under(key, domain string) bool {
 // tool there that would, on the target, take the copy for its own.
 var (
 	localDomains = []string{
-		v1alpha1.Group, "vcluster.loft.sh", "clusterctl.cluster.x-k8s.io", "meta.helm.sh", "toolkit.fluxcd.io", "kapp.k14s.io",
+		"vcluster.loft.sh", "clusterctl.cluster.x-k8s.io", "meta.helm.sh", "toolkit.fluxcd.io", "kapp.k14s.io",
 		"applyset.kubernetes.io", "deployment.kubernetes.io", "pv.kubernetes.io", "volume.kubernetes.io", "pod-security.kubernetes.io",
 	}
 	localKeys = []string{
@@ -155,25 +159,47 @@ var (
 const bootstrapLabel = "kubernetes.io/bootstrapping"
 
 func staysBehind(key, value string) bool {
-	return model.IsKeepMarker(key, value) || slices.Contains(localKeys, key) || (key == v1alpha1.NameLabel && value == v1alpha1.AppName) ||
-		slices.ContainsFunc(localDomains, func(domain string) bool { return under(key, domain) })
+	return swaysPlan(key, value) || slices.Contains(localKeys, key) || slices.ContainsFunc(localDomains, func(domain string) bool { return under(key, domain) })
+}
+
+// swaysPlan tells whether inventoryd itself acts on a label or annotation.
+func swaysPlan(key, value string) bool {
+	return model.IsKeepMarker(key, value) || under(key, v1alpha1.Group) || (key == v1alpha1.NameLabel && value == v1alpha1.AppName)
+}
+
+// templates returns the parts of a workload whose labels and annotations go to
+// what Kubernetes makes from it. A change to one is a change to o.
+func templates(kind model.GroupKind, o *object) (found []*object) {
+	if !slices.Contains(model.Workloads, kind) {
+		return nil
+	}
+	for _, path := range []string{"spec.template", "spec.jobTemplate", "spec.jobTemplate.spec.template", "spec.volumeClaimTemplates"} {
+		visit(o.Object, path+".metadata", func(template map[string]any, _ string) { found = append(found, &object{Object: template}) })
+	}
+	return found
 }
 
 // disown takes from a translation the labels and annotations by which it would
 // pass for something else, such as another cluster's object.
 func disown(kind *model.Kind, want *object, claimed func(*model.Meta) bool) {
-	m := &model.Meta{Kind: kind, Namespace: want.GetNamespace(), Name: want.GetName()}
-	if claimed(m) {
-		return // by its name or place, which no label changes
-	}
-	editMetadata(want, want, func(s section, values map[string]string) {
-		for _, key := range slices.Sorted(maps.Keys(values)) {
-			if m.Fields = append(m.Fields, model.Field{Mark: s.mark(key, values[key])}); claimed(m) {
-				m.Fields = m.Fields[:len(m.Fields)-1]
-				delete(values, key)
-			}
+	strip := func(kind *model.Kind, o *object) {
+		m := &model.Meta{Kind: kind, Namespace: want.GetNamespace(), Name: want.GetName()}
+		if claimed(m) {
+			return // by its name or place, which no label changes
 		}
-	})
+		editMetadata(o, o, func(s section, values map[string]string) {
+			for _, key := range slices.Sorted(maps.Keys(values)) {
+				if m.Fields = append(m.Fields, model.Field{Mark: s.mark(key, values[key])}); claimed(m) {
+					m.Fields = m.Fields[:len(m.Fields)-1]
+					delete(values, key)
+				}
+			}
+		})
+	}
+	strip(kind, want)
+	for _, template := range templates(kind.GroupKind, want) {
+		strip(&model.Kind{GroupKind: model.Pod, Resource: "pods", Namespaced: true}, template)
+	}
 }
 
 // isCopy tells whether a syncer wrote an object. Copying it could go on for ever:
