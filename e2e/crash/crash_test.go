@@ -27,18 +27,15 @@ import (
 )
 
 var (
-	rounds = flag.Int("rounds", 20, "how often to kill the daemon")
-	seed   = flag.Uint64("seed", 1, "the seed of the workload and of the kills")
+	rounds  = flag.Int("rounds", 20, "how often to kill the daemon")
+	stretch = flag.Int("stretch", 200, "how many rounds one store serves; a start takes longer with each cluster that it has known")
+	seed    = flag.Uint64("seed", 1, "the seed of the workload and of the kills")
 )
 
 func TestMain(m *testing.M) { world.Main(m) }
 
-const (
-	// atOnce is how many clusters are at some stage of their lives.
-	atOnce = 5
-	// stretch is how many rounds one store serves. A start takes longer with each cluster that it has known.
-	stretch = 200
-)
+// atOnce is how many clusters are at some stage of their lives.
+const atOnce = 5
 
 type run struct {
 	*world.World
@@ -83,7 +80,7 @@ func TestCrash(t *testing.T) {
 	for round := 1; round <= *rounds; round++ {
 		r.round()
 		require.False(t, t.Failed(), "in round %d of -seed %d", round, *seed)
-		if round%stretch == 0 || round == *rounds {
+		if round%*stretch == 0 || round == *rounds {
 			r.finish()
 			r.verify()
 			require.NoError(t, os.RemoveAll(r.Daemon.Dir))

@@ -34,14 +34,14 @@ func secret(namespace string) *world.Object {
 	return laden(world.Make("v1", "Secret", namespace, world.Name())).With("stringData: {password: %s-data}", planted)
 }
 
-// brokenKubeconfigs lead to a server that turns everyone away, or to one that hangs up.
+// brokenKubeconfigs lead to a server that turns everyone away, or to one that does not speak TLS.
 func brokenKubeconfigs(t *testing.T) []string {
 	refusing := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
 	t.Cleanup(refusing.Close)
-	silent := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
-	t.Cleanup(silent.Close)
+	plain := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(plain.Close)
 	kubeconfig := func(cluster, user string) string {
-		return strings.NewReplacer("SECRET", planted, "REFUSING", refusing.Listener.Addr().String(), "SILENT", silent.Listener.Addr().String()).Replace(fmt.Sprintf(
+		return strings.NewReplacer("SECRET", planted, "REFUSING", refusing.Listener.Addr().String(), "PLAIN", plain.Listener.Addr().String()).Replace(fmt.Sprintf(
 			"{apiVersion: v1, kind: Config, current-context: c, contexts: [{name: c, context: {cluster: c, user: u}}], "+
 				"clusters: [{name: c, cluster: {insecure-skip-tls-verify: true, %s}}], users: [{name: u, user: {%s}}]}", cluster, user))
 	}
@@ -55,11 +55,11 @@ func brokenKubeconfigs(t *testing.T) []string {
 		kubeconfig(server, "username: u, password: SECRET-basic"),
 		kubeconfig(server, "exec: {apiVersion: client.authentication.k8s.io/v1, command: none, args: [SECRET-exec]}"),
 		kubeconfig(server, "client-certificate-data: "+encoded(planted+"-certificate")+", client-key-data: "+encoded(planted+"-key")),
-		kubeconfig("server: 'https://u:SECRET-address@SILENT'", "token: t"),
-		kubeconfig("server: 'https://SECRET-user@SILENT'", "token: t"),
-		kubeconfig("server: 'https://u:SECRET-unparsable%zz@SILENT'", "token: t"),
-		kubeconfig(server+", proxy-url: 'https://u:SECRET-proxy@SILENT'", "token: t"),
-		kubeconfig(server+", proxy-url: 'ftp://u:SECRET-scheme@SILENT'", "token: t"),
+		kubeconfig("server: 'https://u:SECRET-address@PLAIN'", "token: t"),
+		kubeconfig("server: 'https://SECRET-user@PLAIN'", "token: t"),
+		kubeconfig("server: 'https://u:SECRET-unparsable%zz@PLAIN'", "token: t"),
+		kubeconfig(server+", proxy-url: 'https://u:SECRET-proxy@PLAIN'", "token: t"),
+		kubeconfig(server+", proxy-url: 'ftp://u:SECRET-scheme@PLAIN'", "token: t"),
 	}
 }
 
