@@ -82,7 +82,7 @@ func (c *call) resolveKind(clusters ...model.Key) []model.GroupKind {
 		}
 		if catalog, err := s.Tracker.Catalog(ctx, 24*time.Hour); err == nil {
 			for gk, served := range catalog.Kinds {
-				if strings.EqualFold(word, gk.Kind) || word == served.Resource {
+				if strings.EqualFold(word, gk.Kind) || word == served.Resource || slices.Contains(served.ShortNames, word) {
 					consider(gk)
 				}
 			}

@@ -153,8 +153,6 @@ func (c *call) decode(into any) error {
 	if c.r.ContentLength > wire.MaxBody {
 		return tooLarge
 	}
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(patience)) // only a recorder has no deadlines
 	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, wire.MaxBody))
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
@@ -162,7 +160,7 @@ func (c *call) decode(into any) error {
 	case err != nil:
 		return badRequest("the body could not be read: %v", err)
 	}
-	_ = control.SetReadDeadline(time.Time{})
+	_ = http.NewResponseController(c.w).SetReadDeadline(time.Time{}) // the command itself may take longer
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/lru"
 
+	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
@@ -61,6 +62,10 @@ func (s *Server) Handler(identify Identify) http.Handler {
 			c := &call{Server: s, w: w, r: r, identify: identify}
 			w.Header().Set("Cache-Control", "no-store")
 			w.Header().Set("X-Content-Type-Options", "nosniff")
+			if r.ContentLength != 0 {
+				// net/http reads even the body of a request that is refused.
+				_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(patience))
+			}
 			var reply any
 			var err error
 			if c.Caller, err = identify(r); err == nil {
@@ -76,6 +81,8 @@ func (s *Server) Handler(identify Identify) http.Handler {
 	for _, route := range Routes() {
 		mux.Method(route.Method, route.Path, handle(route.serve))
 	}
+	// A 401 would make a client's credential plugin run again, so looking for a daemon gets none.
+	mux.Get(wire.PingPath, func(http.ResponseWriter, *http.Request) {})
 	unknown := handle(func(c *call) (any, error) {
 		var allowed []string
 		for _, method := range []string{http.MethodGet, http.MethodPost} {

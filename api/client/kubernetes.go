@@ -67,13 +67,11 @@ func proxied(ctx context.Context, config *rest.Config, daemon login.Daemon) (*Cl
 		http: client, where: fmt.Sprintf("through the Service %s of %s", daemon, server.Redacted()),
 		base: server.JoinPath("api/v1/namespaces", daemon.Namespace, "services", "https:"+daemon.Service()+":api", "proxy").String(),
 	}
-	body, err := c.open(ctx, http.MethodGet, "/clusters", nil, nil)
-	if err == nil {
-		return c, body.Close()
-	} else if Status(err) == http.StatusUnauthorized && !errors.Is(err, ErrUnreachable) {
-		return c, nil
+	body, err := c.send(ctx, http.MethodGet, wire.PingPath, "", nil)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	return c, body.Close()
 }
 
 // namespacesOf finds nothing for a user who may not list Services everywhere.

@@ -20,6 +20,9 @@ const (
 	MaxStreamsPerUser = 16
 )
 
+// PingPath is no part of the API. It answers anyone, with nothing.
+const PingPath = "/ping"
+
 // List is one page. It may be short, even empty, and not be the last.
 type List[T any] struct {
 	Items    []T    `json:"items"`

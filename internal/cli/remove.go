@@ -68,6 +68,10 @@ Any other is removed by deleting its anchor. With --now, this also hurries a rem
 }
 
 func (r *request) confirmRemoval(c *wire.Cluster, o wire.Remove) error {
+	if c.Phase == model.Active && !c.Protected && len(c.Anchors) > 0 {
+		// The daemon would refuse, so there is nothing to ask.
+		return exitWith(exitRefused, fmt.Errorf("an anchor of %s is alive: delete it, and the removal follows", c.Key))
+	}
 	question := "Remove " + c.String()
 	if c.Protected && len(c.Anchors) > 0 {
 		question += " and delete its anchors"

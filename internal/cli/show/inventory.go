@@ -135,17 +135,13 @@ func (p Printer) Events(list *wire.List[wire.Event]) error {
 // line, and in a table whose columns only ever widen.
 func (p Printer) EventStream() func(wire.Event) error {
 	l, started := p.events(objectColumn), false
-	widths := make([]int, len(l.row(p, nil)))
+	w := make(widths, len(l.row(p, nil)))
 	for i, header := range l.row(p, nil) {
-		widths[i] = map[string]int{"SEQ": 6, "TIME": 20, "TYPE": 14, "OBJECT": 40, "UID": 36, "USER": 12}[header]
+		w[i] = map[string]int{"SEQ": 6, "TIME": 20, "TYPE": 14, "OBJECT": 40, "UID": 36, "USER": 12}[header]
 	}
 	line := func(cells []string) error {
-		var b strings.Builder
-		for i, cell := range cells {
-			widths[i] = max(widths[i], len(cell))
-			_, _ = fmt.Fprintf(&b, "%-*s  ", widths[i], cell)
-		}
-		_, err := fmt.Fprintln(p.Out, strings.TrimRight(b.String(), " "))
+		w.fit(cells)
+		_, err := fmt.Fprintln(p.Out, w.line(cells))
 		return err
 	}
 	return func(e wire.Event) error {

@@ -66,7 +66,7 @@ func (p Printer) Receipt(receipt *wire.Receipt) error {
 	case r != nil && !r.EndedAt.IsZero():
 		p.Say("%s (incarnation %d) was %s at %s.", receipt.Cluster, r.Incarnation, r.Phase, stamp(r.EndedAt))
 	case r != nil:
-		p.Say("%s (incarnation %d) is %s: the removal that began at %s did not end yet.", receipt.Cluster, r.Incarnation, receipt.Phase, stamp(r.StartedAt))
+		p.Say("%s (incarnation %d) is %s: the removal that began at %s has not ended.", receipt.Cluster, r.Incarnation, receipt.Phase, stamp(r.StartedAt))
 	}
 	type row = wire.Result
 	if p.ForPeople() {

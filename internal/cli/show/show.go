@@ -14,10 +14,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 	"unicode"
 	"unicode/utf16"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 	"sigs.k8s.io/yaml"
@@ -152,23 +152,47 @@ func (l listing[T]) print(p Printer, whole any, items []T) error {
 		return p.Data(whole)
 	}
 	out := bufio.NewWriter(p.Out)
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	switch {
 	case p.Format == Name:
 		for i := range items {
 			_, _ = fmt.Fprintln(out, Text(l.name(&items[i])))
 		}
 	case len(items) > 0:
+		var rows [][]string
 		if !p.NoHeaders {
-			_, _ = fmt.Fprintln(table, strings.Join(l.row(p, nil), "\t"))
+			rows = append(rows, l.row(p, nil))
 		}
 		for i := range items {
-			_, _ = fmt.Fprintln(table, strings.Join(l.row(p, &items[i]), "\t"))
+			rows = append(rows, l.row(p, &items[i]))
+		}
+		w := make(widths, len(rows[0]))
+		for _, cells := range rows {
+			w.fit(cells)
+		}
+		for _, cells := range rows {
+			_, _ = fmt.Fprintln(out, w.line(cells))
 		}
 	case l.none != "":
 		p.Remark("%s", l.none)
 	}
-	return errors.Join(table.Flush(), out.Flush())
+	return out.Flush()
+}
+
+// widths are those of a table's columns.
+type widths []int
+
+func (w widths) fit(cells []string) {
+	for i, cell := range cells {
+		w[i] = max(w[i], utf8.RuneCountInString(cell))
+	}
+}
+
+func (w widths) line(cells []string) string {
+	var b strings.Builder
+	for i, cell := range cells {
+		b.WriteString(cell + strings.Repeat(" ", 2+w[i]-utf8.RuneCountInString(cell)))
+	}
+	return strings.TrimRight(b.String(), " ")
 }
 
 // row returns an item's cells, or the headers for nil.
