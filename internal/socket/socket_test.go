@@ -1,0 +1,38 @@
+package socket
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnyLengthOfPathServes(t *testing.T) {
+	for _, folder := range []string{"a", strings.Repeat("long", 50)} {
+		dir := filepath.Join(t.TempDir(), folder)
+		require.NoError(t, os.Mkdir(dir, 0o755))
+		require.NoError(t, os.WriteFile(filepath.Join(dir, Name), nil, 0o666), "a dead daemon's")
+		listener, err := Listen(dir)
+		require.NoError(t, err)
+		info, err := os.Stat(filepath.Join(dir, Name))
+		require.NoError(t, err)
+		assert.Equal(t, os.ModeSocket|0o600, info.Mode())
+
+		client, err := Dial(context.Background(), dir)
+		require.NoError(t, err)
+		server, err := listener.Accept()
+		require.NoError(t, err)
+		assert.True(t, strings.HasPrefix(User(server.LocalAddr()), anyone))
+		require.NoError(t, client.Close())
+		require.NoError(t, server.Close())
+
+		require.NoError(t, listener.Close())
+		left, err := os.ReadDir(dir)
+		require.NoError(t, err)
+		assert.Empty(t, left)
+	}
+}
