@@ -22,7 +22,10 @@ func commands(p *page) error {
 		p.row("["+code(cmd.CommandPath())+"](#"+strings.ReplaceAll(cmd.CommandPath(), " ", "-")+")", cmd.Short)
 	}
 	p.block("## Flags of every command")
-	p.flags(root.PersistentFlags())
+	p.flags(visible(root.PersistentFlags()))
+	remote := remoteFlags(all)
+	p.block("## Flags of the commands that ask a daemon")
+	p.flags(remote)
 	for _, cmd := range all {
 		p.block("## %s", cmd.CommandPath())
 		if cmd.Long == "" {
@@ -34,7 +37,12 @@ func commands(p *page) error {
 		if len(cmd.Aliases) > 0 {
 			p.block("Also called %s.", code(cmd.Aliases...))
 		}
-		p.flags(cmd.LocalFlags())
+		own := visible(cmd.LocalFlags())
+		if asksDaemon(cmd) {
+			p.block("It takes [the flags that find a daemon](#flags-of-the-commands-that-ask-a-daemon).")
+			own = slices.DeleteFunc(own, func(f *pflag.Flag) bool { return has(remote, f) })
+		}
+		p.flags(own)
 		if cmd.Example != "" {
 			p.block("```sh\n%s\n```", strings.TrimSpace(strings.ReplaceAll(cmd.Example, "\n  ", "\n")))
 		}
@@ -51,15 +59,37 @@ func descendants(parent *cobra.Command) (all []*cobra.Command) {
 	return all
 }
 
-func (p *page) flags(set *pflag.FlagSet) {
-	if !set.HasAvailableFlags() {
-		return
-	}
-	p.table("Flag", "Default", "Meaning")
-	set.VisitAll(func(f *pflag.Flag) {
-		if f.Hidden {
-			return
+func asksDaemon(cmd *cobra.Command) bool { return cmd.LocalFlags().Lookup("server") != nil }
+
+// remoteFlags are those that all the commands that ask a daemon have alike.
+func remoteFlags(all []*cobra.Command) []*pflag.Flag {
+	shared := visible(all[slices.IndexFunc(all, asksDaemon)].LocalFlags())
+	for _, cmd := range all {
+		if asksDaemon(cmd) {
+			shared = slices.DeleteFunc(shared, func(f *pflag.Flag) bool { return !has(visible(cmd.LocalFlags()), f) })
 		}
+	}
+	return shared
+}
+
+func has(flags []*pflag.Flag, f *pflag.Flag) bool {
+	return slices.ContainsFunc(flags, func(other *pflag.Flag) bool { return other.Name == f.Name && other.Usage == f.Usage })
+}
+
+func visible(set *pflag.FlagSet) (flags []*pflag.Flag) {
+	set.VisitAll(func(f *pflag.Flag) {
+		if !f.Hidden {
+			flags = append(flags, f)
+		}
+	})
+	return flags
+}
+
+func (p *page) flags(flags []*pflag.Flag) {
+	if len(flags) > 0 {
+		p.table("Flag", "Default", "Meaning")
+	}
+	for _, f := range flags {
 		value, usage := pflag.UnquoteUsage(f)
 		name, fallback := strings.TrimSpace("--"+f.Name+" "+value), f.DefValue
 		if f.Shorthand != "" {
@@ -69,5 +99,5 @@ func (p *page) flags(set *pflag.FlagSet) {
 			fallback = ""
 		}
 		p.row(code(name), code(fallback), usage)
-	})
+	}
 }
