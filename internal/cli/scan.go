@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,6 +18,10 @@ import (
 
 // scanFlags are those that scan.Options do not hold.
 type scanFlags struct{ clean, yes, dryRun, exitCode bool }
+
+// scanMemory is a soft limit. Without one, the heap of a scan that finds many
+// leaks grows to twice what it needs.
+const scanMemory = 160 << 20
 
 func (a *app) scanCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -63,6 +69,9 @@ Here --namespace chooses the clusters of one namespace.`,
 		klog.SetLogger(klog.Logger{}) // client-go would repeat each error
 		if o.Conn, err = kube.Connect(config); err != nil {
 			return err
+		}
+		if !f.clean && os.Getenv("GOMEMLIMIT") == "" {
+			defer debug.SetMemoryLimit(debug.SetMemoryLimit(scanMemory))
 		}
 		report, err := scan.Run(cmd.Context(), o)
 		if err != nil {
