@@ -33,9 +33,10 @@ func TestACRDGoesOnlyWhenToldAndEmpty(t *testing.T) {
 		ours = append(ours, c.One(world.Make(group+"/v1", "Widget", ns, "ours")))
 	}
 	theirs := c.Create(world.Make(ours[1].GetAPIVersion(), "Widget", ns, "theirs"))
+	dependent := c.Patch(world.Stranger, c.Create(world.PriorityClass(c.Name, 1)), "%s", world.Owners(crds[0]))
 	c.Remove()
 	c.AwaitGone(crds[0], ours[1])
-	c.AssertAlive(theirs)
+	c.AssertAlive(theirs, dependent)
 	assertLeft(c, crds[1], model.ReasonCRD, "Widget/"+ns+"/theirs")
 }
 
@@ -83,6 +84,17 @@ func TestASharedObjectGoesWithTheLastCluster(t *testing.T) {
 	assertLeft(first, shared, model.ReasonClaimedElsewhere, last.Name)
 	last.Remove()
 	last.AwaitGone(shared)
+}
+
+func TestADeletedTrackedClusterClaimsNothing(t *testing.T) {
+	c, ns := start(t, "")
+	typo := c.Track(world.TrackedCluster(world.Home, world.Name()).With("spec: {match: [{labels: {%s: %s}, managers: [%s]}]}", world.Marker, c.Name, world.Manager))
+	typo.AwaitPhase(model.Pending)
+	ours := c.One(world.ConfigMap(ns, "a"))
+	typo.AwaitRecorded(ours)
+	c.Delete(typo.Tracked)
+	c.Remove()
+	c.AwaitGone(ours)
 }
 
 func TestWhatIsNeverInventorydsToDelete(t *testing.T) {

@@ -101,6 +101,17 @@ func TestChildrenOfAnAdoptedObjectStay(t *testing.T) {
 	assertLeft(c, pod, model.ReasonAdopted, "derived from Deployment")
 }
 
+func TestADerivedObjectThatChangesHandsIsAdopted(t *testing.T) {
+	c, ns := start(t, "")
+	ours, theirs := c.One(world.ConfigMap(ns, "ours")), c.Adopt(c.Create(world.ConfigMap(ns, "theirs")))
+	child := c.Create(world.ConfigMap(ns, "child").OwnedBy(theirs))
+	awaitOrigin(c, model.Derived, child)
+	c.Patch(world.Manager, child, "%s", world.Owners(ours))
+	c.Remove()
+	c.AssertAlive(child)
+	assertLeft(c, child, model.ReasonAdopted, "another owner")
+}
+
 func TestNarrowingTheRulesReleases(t *testing.T) {
 	c, ns := start(t, "")
 	made := c.Install(world.ConfigMap(ns, "a"), world.PriorityClass(c.Name, 1))

@@ -104,6 +104,25 @@ func TestItsOwnAccessGoesLast(t *testing.T) {
 	}
 }
 
+func TestAKillAroundTheLastStepStillEndsTheRemoval(t *testing.T) {
+	c, ns := alone(t, "")
+	account := c.Create(world.Make("v1", "ServiceAccount", world.Home, c.Name))
+	role := c.One(world.RBAC("ClusterRole", "", c.Name).With(`rules: [{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}]`))
+	binding, other := c.One(world.Binding("", c.Name, role, account)), c.One(world.ConfigMap(ns, "a"))
+	c.Patch(world.Stranger, c.Tracked, "spec: {serviceAccountName: %s}", c.Name)
+	deletion, err := c.Resource(binding).Watch(t.Context(), metav1.SingleObject(metav1.ObjectMeta{Name: c.Name, ResourceVersion: binding.GetResourceVersion()}))
+	require.NoError(t, err)
+	defer deletion.Stop()
+	c.Delete(c.Anchor)
+	<-deletion.ResultChan()
+	c.Daemon.Restart()
+
+	c.AwaitPhase(model.Removed)
+	c.AwaitGone(binding, role, other)
+	row := c.Row("receipt", role)
+	assert.True(t, row.Outcome == "deleted" || row.Reason == "unverified", "%+v", row)
+}
+
 const granted = `metadata: {annotations: {inventoryd.dev/credential: "true"}}`
 
 // tenant returns a namespace with an anchor, and a ServiceAccount "cleaner" that has rights on some kinds there.

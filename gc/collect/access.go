@@ -115,7 +115,8 @@ func (r *run) handOver(ctx context.Context, access []plan.Verdict) error {
 			if err := r.orphanByHand(ctx, v, going); err != nil {
 				return err
 			}
-			if v.Live != holder && (len(v.Live.Owners) != 1 || !v.Live.OwnedBy(holder.UID)) {
+			follows := v.Origin == model.Derived && len(v.Live.Owners) == 1 && going[v.Live.Owners[0].UID]
+			if v.Live != holder && !follows && (len(v.Live.Owners) != 1 || !v.Live.OwnedBy(holder.UID)) {
 				if err := Patch(ctx, r.Tracker.Conn, v.Live, map[string]any{"ownerReferences": []metav1.OwnerReference{owner}}); err != nil {
 					return err
 				}
@@ -181,20 +182,33 @@ func groupByHolder(access []plan.Verdict) (groups [][]plan.Verdict) {
 // AfterRevocation ends a removal whose last step was cut short by a crash, and
 // whose identity is now refused. It returns nil if more than that step was left.
 // The step very likely worked, but unknown is not absent.
-func AfterRevocation(verdicts []plan.Verdict) *Result {
-	var found bool
-	var left []plan.Verdict
+func (j Job) AfterRevocation(ctx context.Context, incarnation int) (*Result, error) {
+	last := func(r *model.Record) bool { return r.Intent != nil && r.Intent.Last }
+	begun, err := store.Get(j.Store, func(tx *store.Tx) bool {
+		for r := range tx.Records(j.Cluster, store.Filter{Incarnation: incarnation}) {
+			if last(r) {
+				return true
+			}
+		}
+		return false
+	})
+	if !begun {
+		return nil, err
+	}
+	j.Tracker = nil
+	verdicts, err := j.Preview(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Revoked: true}
 	for _, v := range verdicts {
 		switch {
-		case v.Intent != nil && v.Intent.Last:
+		case last(v.Record):
 			v.Keep = plan.Keep{Reason: model.ReasonUnverified, Detail: "the identity lost its access in the step that deletes this"}
-			left, found = append(left, v), true
+			result.Verdicts = append(result.Verdicts, v)
 		case v.Stay == nil && v.Term == plan.Blocking:
-			return nil
+			return nil, nil
 		}
 	}
-	if !found {
-		return nil
-	}
-	return &Result{Verdicts: left, Revoked: true}
+	return result, nil
 }

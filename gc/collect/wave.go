@@ -118,7 +118,13 @@ func (j *Job) sendOne(ctx context.Context, a *attempt) {
 			a.answer = Accepted // another DELETE could only undo an earlier one's policy
 			return
 		}
-		if a.answer, a.err = send(ctx, j.Tracker.Conn, m, a.Orphan, false); j.OnDelete != nil && ctx.Err() == nil {
+		if a.Orphan && m.Is(model.CRD) && !slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents) {
+			// A CRD's DELETE ignores the policy, but Kubernetes heeds the finalizer that the policy stands for.
+			err := Patch(ctx, j.Tracker.Conn, m, map[string]any{"finalizers": append(slices.Clone(m.Finalizers), metav1.FinalizerOrphanDependents)})
+			if answer := answerTo(err); answer == Refused || answer == Failed {
+				a.answer, a.err = answer, err
+			}
+		} else if a.answer, a.err = send(ctx, j.Tracker.Conn, m, a.Orphan, false); j.OnDelete != nil && ctx.Err() == nil {
 			j.OnDelete(a.answer)
 		}
 		if a.answer != Conflict {

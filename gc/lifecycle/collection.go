@@ -71,6 +71,7 @@ func (r *runner) stopCollection() {
 		r.collection = nil
 		if c.result.Revoked {
 			r.dropLink() // its tracker has stopped
+			r.revoked = c
 		}
 	}
 }

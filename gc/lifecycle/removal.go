@@ -31,6 +31,8 @@ type retrying struct {
 	attempts int
 	retryAt  time.Time
 	ranAt    time.Time
+	// revoked is a collection that deleted its own access. Its result has to be taken, since there can be no other.
+	revoked *collection
 	// lastRefused is the user whose DELETE was last refused.
 	lastRefused string
 }
@@ -51,7 +53,7 @@ func (r *runner) job() collect.Job {
 		job.Unless = append(job.Unless, model.Ref{Group: o.Group, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name})
 	}
 	local := !r.spec.Remote() || job.Tracker.ID == r.HomeID
-	job.Rival = r.rivalOf(r.key, job.Tracker, local)
+	job.Rival = r.rivalOf(r.key, r.life.Phase.Ended(), job.Tracker, local)
 	if local {
 		job.Home, job.OwnIdentity = r.Namespace, job.Tracker.Conn == r.Home
 	}
@@ -82,6 +84,11 @@ func (r *runner) obstacle() *collect.Block {
 func (r *runner) remove(ctx context.Context) error {
 	if block := r.obstacle(); block != nil {
 		return r.block(ctx, *block, nil)
+	}
+	if kube.Denied(r.seen.err) || kube.Denied(r.unreachable) {
+		if ended, err := r.endIfRevoked(ctx); ended || err != nil {
+			return err
+		}
 	}
 	if r.seen.err != nil && r.refusal == nil {
 		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: "the anchors cannot be read: " + r.seen.err.Error()}, nil)
@@ -153,6 +160,18 @@ func (r *runner) awaitAnchors(ctx context.Context, failure error) error {
 	return nil
 }
 
+// endIfRevoked ends a removal whose identity is refused because its last step has worked.
+func (r *runner) endIfRevoked(ctx context.Context) (bool, error) {
+	if r.stopCollection(); r.revoked != nil {
+		return true, r.harvest(ctx)
+	}
+	result, err := r.job().AfterRevocation(ctx, r.life.Incarnation)
+	if result != nil {
+		r.end(*result)
+	}
+	return result != nil, err
+}
+
 func (r *runner) blockUnreachable(ctx context.Context, cause error) error {
 	r.stopCollection()
 	job := r.job()
@@ -164,10 +183,6 @@ func (r *runner) blockUnreachable(ctx context.Context, cause error) error {
 	reason := kube.ReasonFor(cause)
 	if r.refusal != nil {
 		reason = model.ReasonDenied
-	}
-	if result := collect.AfterRevocation(verdicts); result != nil && kube.Denied(cause) {
-		r.end(*result)
-		return nil
 	}
 	for i, v := range verdicts {
 		if v.Term == plan.Blocking {
@@ -238,7 +253,10 @@ func (r *runner) end(result collect.Result) {
 // harvest takes the result of a collection that has ended.
 func (r *runner) harvest(ctx context.Context) error {
 	c := r.collection
-	if c == nil {
+	if r.life.Phase.Removing() || r.life.Phase.Ended() {
+		c = cmp.Or(c, r.revoked)
+	}
+	if r.revoked = nil; c == nil {
 		return nil
 	}
 	if c.progressed.Swap(false) && r.life.Phase == model.Blocked {
@@ -250,6 +268,7 @@ func (r *runner) harvest(ctx context.Context) error {
 		return nil
 	}
 	r.stopCollection()
+	r.revoked = nil
 	switch {
 	case errors.Is(c.err, context.Canceled):
 		return nil

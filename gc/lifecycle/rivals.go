@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
@@ -55,7 +57,8 @@ func (rs *rivals) remove(key model.Key) {
 }
 
 // rivalOf returns the function that names another live cluster that claims an object.
-func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local bool) func(*store.Tx, *model.Meta) string {
+// Once self's own removal has ended, it waits for the other's to end too.
+func (c *Controller) rivalOf(self model.Key, ended bool, tracker *observe.Tracker, local bool) func(*store.Tx, *model.Meta) string {
 	return func(tx *store.Tx, m *model.Meta) string {
 		c.rivals.mu.RLock()
 		var matching []rival
@@ -66,7 +69,7 @@ func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local boo
 		}
 		c.rivals.mu.RUnlock()
 		for _, other := range matching {
-			if other.sees(m, tracker, local) && c.lives(other.tc) && c.mayClaim(tx, other, m) {
+			if other.sees(m, tracker, local) && c.lives(other.tc, ended) && c.mayClaim(tx, other, m) {
 				return keyOf(other.tc).String()
 			}
 		}
@@ -76,13 +79,7 @@ func (c *Controller) rivalOf(self model.Key, tracker *observe.Tracker, local boo
 				continue
 			}
 			if r := tx.Record(key, m.UID); r.State == model.Live && r.Origin == model.Created && r.Stay == nil {
-				life := tx.Cluster(key).Life
-				lives := livePhase(life.Phase, life.Reason == blockedByHold)
-				if life.HandedOff {
-					tc := c.resource(key)
-					lives = tc != nil && c.lives(tc)
-				}
-				if lives {
+				if tc := c.resource(key); tc != nil && c.lives(tc, ended) {
 					return key.String()
 				}
 			}
@@ -118,15 +115,15 @@ func (o rival) sees(m *model.Meta, tracker *observe.Tracker, local bool) bool {
 	return same || tracker.Current().Fault(name) != nil
 }
 
-func (c *Controller) lives(tc *v1alpha1.TrackedCluster) bool {
-	phase := model.Phase(tc.Status.Phase)
-	if s := c.Situation(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
-		phase = s.Phase
+// lives is true until a cluster's own removal is free to delete or, if toTheEnd, has ended.
+func (c *Controller) lives(tc *v1alpha1.TrackedCluster, toTheEnd bool) bool {
+	phase, reason, anchored := model.Phase(tc.Status.Phase), "", false
+	if blocked := meta.FindStatusCondition(tc.Status.Conditions, v1alpha1.ConditionBlocked); blocked != nil {
+		reason = strings.ToLower(blocked.Reason)
 	}
-	return livePhase(phase, len(tc.Holds()) > 0)
-}
-
-// livePhase is true until a cluster's own removal is free to delete.
-func livePhase(phase model.Phase, held bool) bool {
-	return !phase.Ended() && (!phase.Removing() || held)
+	if s := c.Situation(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
+		phase, reason, anchored = s.Phase, s.Reason, len(s.Live()) > 0
+	}
+	held := len(tc.Holds()) > 0 || reason == blockedByAnchors || reason == blockedByStore
+	return anchored || (!phase.Ended() && (!phase.Removing() || held || toTheEnd))
 }

@@ -50,3 +50,16 @@ func TestASecondOwnerKeepsADerivedObject(t *testing.T) {
 	assert.Equal(t, Keep{model.ReasonInUse, "also owned by Secret/ns/theirs", ForNow}, verdicts["child"].Keep)
 	assert.True(t, verdicts["parent"].Orphan)
 }
+
+func TestAnUnmarkedChildOfTheSystemsIsReleasedWithItsOwner(t *testing.T) {
+	owner := configMap("owner").from(model.Adopted)
+	child := func(name string, marked bool) *Object {
+		return configMap(name).with(func(o *Object) { o.Parent, o.Marked = "owner", marked })
+	}
+	assert.Equal(t, model.Delete, judge(Input{}, owner, child("unmarked", false))["unmarked"].Action)
+
+	owner.State, owner.Disowned = model.Released, true
+	verdicts := judge(Input{}, owner, child("unmarked", false), child("marked", true))
+	assert.Equal(t, model.ReasonReleased, verdicts["unmarked"].Reason)
+	assert.Equal(t, model.Delete, verdicts["marked"].Action)
+}

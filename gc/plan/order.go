@@ -94,14 +94,21 @@ func (j *judging) order() {
 		if v.Wave.Stage <= StageAdmission || v.Wave.Stage >= StageNamespaces {
 			return nil
 		}
-		if parent := j.parentOf(v); parent != nil && parent.Action == model.Delete && parent.Wave.Stage < StageNamespaces {
-			return parent
+		parent := j.parentOf(v)
+		switch {
+		case parent == nil || parent.Action != model.Delete:
+			return nil
+		case parent.Wave.Stage >= StageNamespaces && len(ThirdPartyFinalizers(v.Live)) > 0:
+			return nil // its controller would be gone by then
+		case parent.Wave.Stage >= StageNamespaces && parent.Wave.Stage != StageAccess && len(v.Dependents) > 0:
+			return nil // a namespace would take it along, and orphan nothing
 		}
-		return nil
+		return parent
 	}
 	// A parent moves up to its child's stage, unless it may be the controller that the child waits for.
+	movable := func(v *Verdict) bool { return v != nil && v.Wave.Stage < StageNamespaces && !isWorkload(v.Live) }
 	for v := range j.deleting {
-		for child, parent := v, leader(v); parent != nil && parent.Wave.Stage > child.Wave.Stage && !isWorkload(parent.Live); {
+		for child, parent := v, leader(v); movable(parent) && parent.Wave.Stage > child.Wave.Stage; {
 			parent.Wave.Stage = child.Wave.Stage
 			child, parent = parent, leader(parent)
 		}
@@ -111,7 +118,9 @@ func (j *judging) order() {
 	place = func(v *Verdict) {
 		if parent := leader(v); parent != nil && !placed[v] {
 			placed[v] = true
-			if place(parent); parent.Wave.Stage >= v.Wave.Stage {
+			if place(parent); parent.Wave.Stage == StageAccess {
+				v.Wave = parent.Wave
+			} else if parent.Wave.Stage >= v.Wave.Stage {
 				v.Wave = Wave{parent.Wave.Stage, parent.Wave.Depth + 1}
 			}
 		}
@@ -119,29 +128,25 @@ func (j *judging) order() {
 	for v := range j.deleting {
 		place(v)
 	}
+	j.orderAccess() // for the namespaces of the children that have joined it
 }
 
 // orderAccess puts last what grants the identity, and whatever would take that along.
 func (j *judging) orderAccess() {
-	namespaces := map[string]*Verdict{}
-	for v := range j.deleting {
-		if v.GroupKind() == model.Namespace {
-			namespaces[v.Name] = v
-		}
-	}
+	namespaces, done := j.namespaces(), map[*Verdict]bool{}
 	var last func(v *Verdict)
 	last = func(v *Verdict) {
-		if v == nil || v.Action != model.Delete || v.Wave.Stage == StageAccess {
+		if v == nil || v.Action != model.Delete || done[v] {
 			return
 		}
-		v.Wave.Stage = StageAccess
+		v.Wave, done[v] = Wave{Stage: StageAccess}, true
 		last(namespaces[v.Namespace])
 		for _, owner := range v.Live.Owners {
 			last(j.byUID[owner.UID])
 		}
 	}
 	for v := range j.deleting {
-		if v.Access {
+		if v.Access || v.Wave.Stage == StageAccess {
 			last(v)
 		}
 	}

@@ -47,6 +47,30 @@ func TestAParentMovesUpToLetAFinalizerRun(t *testing.T) {
 	assert.Equal(t, [][]string{{"parent"}, {"child"}, {"operator"}}, waves(Input{}, parent, child, created(deployment, "ns", "operator")))
 }
 
+func TestChildrenGoWithAParentThatGoesLast(t *testing.T) {
+	self := created(model.ServiceAccount, "ns", "self").with(func(o *Object) { o.Access = true })
+	agent := created(deployment, "ns", "agent").owns(self.Live)
+	namespace := created(model.Namespace, "", "other")
+	got := waves(Input{}, self, agent, created(replicaSet, "ns", "set").derivedFrom(agent), namespace, created(model.Secret, "other", "kept up").derivedFrom(namespace))
+	assert.Equal(t, [][]string{{"other"}, {"kept up"}, {"agent", "set", "self"}}, got)
+}
+
+func TestNoCascadeOvertakesTheOrder(t *testing.T) {
+	for name, tc := range map[string]struct {
+		dependent *Object
+		orphan    bool
+	}{
+		"a namespace":          {created(model.Namespace, "", "o"), true},
+		"an operator":          {created(deployment, "ns", "o"), true},
+		"an operator's rights": {created(model.RoleBinding, "ns", "o"), true},
+		"anything else":        {configMap("o"), false},
+	} {
+		between := configMap("between").owns(tc.dependent.Live)
+		owner := finalized(created(widget, "", "owner"), "example.com/cleanup").owns(between.Live)
+		assert.Equal(t, tc.orphan, judge(Input{}, owner, between, tc.dependent)["owner"].Orphan, name)
+	}
+}
+
 func TestTheOwnerOfAnOperatorWaitsWithIt(t *testing.T) {
 	operator := created(deployment, "ns", "operator")
 	release := created(widget, "ns", "release").owns(operator.Live)

@@ -46,14 +46,19 @@ func (l lineage) detail(o *Object) string {
 }
 
 func (j *judging) lineageOf(r *model.Record) lineage {
-	if r.Origin != model.Derived || r.Disowned {
-		return lineage{r, r.Origin, r.Disowned}
+	own := lineage{r, r.Origin, r.Disowned}
+	// What the system made with no marker is the cluster's only while its owner is.
+	if onlyOwned := r.Origin == model.Created && !r.Marked && r.Parent != ""; r.Disowned || (r.Origin != model.Derived && !onlyOwned) {
+		return own
 	}
 	l, known := j.lineages[r.UID]
 	if !known {
 		j.lineages[r.UID] = lineage{} // what a cycle of owners comes back to
 		if parent := j.record(r.Parent); parent != nil {
 			l = j.lineageOf(parent)
+		}
+		if r.Origin == model.Created && !l.released {
+			l = own
 		}
 		j.lineages[r.UID] = l
 	}

@@ -43,8 +43,8 @@ func Make(in Input) []Verdict {
 		link(j)
 	}
 	j.spread()
-	j.chooseOrphans()
 	j.order()
+	j.chooseOrphans()
 
 	rank := func(a model.Action) int { return slices.Index([]model.Action{model.Delete, model.Keep, model.None}, a) }
 	slices.SortFunc(j.verdicts, func(a, b Verdict) int {

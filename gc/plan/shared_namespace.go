@@ -5,11 +5,29 @@ import "inventoryd.dev/inventoryd/model"
 // linkNamespaces keeps a namespace unless all it holds is known to be leaving,
 // because deleting it would take the rest too.
 func linkNamespaces(j *judging) {
-	for v := range j.deleting {
-		if v.GroupKind() == model.Namespace {
-			j.keepWithContent(v, model.ReasonSharedNamespace, "holds ", j.matters)
+	namespaces := j.namespaces()
+	// An object of a kind that is not served is in no list, and only its record shows it.
+	for i := range j.verdicts {
+		if v, ns := &j.verdicts[i], namespaces[j.verdicts[i].Namespace]; ns != nil && v.Action == model.Keep && v.Live == nil && v.Target == ns.Target {
+			j.followers[v.UID] = append(j.followers[v.UID], link{ns, func(Keep) Keep {
+				return Keep{Reason: model.ReasonSharedNamespace, Detail: "holds " + v.String()}
+			}})
 		}
 	}
+	for _, v := range namespaces {
+		j.keepWithContent(v, model.ReasonSharedNamespace, "holds ", j.matters)
+	}
+}
+
+// namespaces returns, by name, those that are still to be deleted.
+func (j *judging) namespaces() map[string]*Verdict {
+	namespaces := map[string]*Verdict{}
+	for v := range j.deleting {
+		if v.GroupKind() == model.Namespace {
+			namespaces[v.Name] = v
+		}
+	}
+	return namespaces
 }
 
 // matters is false for what is in a namespace only because the namespace is there.

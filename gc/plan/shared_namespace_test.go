@@ -68,3 +68,9 @@ func TestACRDGoesOnlyIfAllItsInstancesDo(t *testing.T) {
 	v := judge(in, ours, created(model.CRD, "", "crd").holding(ours.Live, live(widget, "other", "theirs")))["crd"]
 	assert.Equal(t, Keep{Reason: model.ReasonCRD, Detail: "has the instance Widget/other/theirs"}, v.Keep)
 }
+
+func TestANamespaceStaysForARecordThatNoListShows(t *testing.T) {
+	unserved := created(widget, "ns", "w").unread()
+	assert.Equal(t, Keep{model.ReasonStuck, "waits for Widget/ns/w", Blocking}, judge(Input{}, created(model.Namespace, "", "ns"), unserved)["ns"].Keep)
+	assert.Equal(t, model.ReasonSharedNamespace, judge(Input{}, created(model.Namespace, "", "ns"), unserved.from(model.Adopted))["ns"].Reason)
+}

@@ -140,6 +140,8 @@ func (s sighting) stillTied(tx *store.Tx, r *model.Record, p *parent) bool {
 			r.Marked = true
 			tx.Append(s.event(model.EventRelinked, &r.Facts))
 		}
+	case (now.Marked || !r.Marked) && p != nil && r.Origin == model.Derived && r.Intent == nil && !p.byName && !s.meta.First().OwnedBy(p.UID):
+		tx.Append(s.event(model.EventAdopted, s.facts(model.Adopted, "it was given another owner than the one it came from", p)))
 	case (now.Marked || !r.Marked) && (p != nil || (now.Marked && r.Origin != model.Derived)):
 		tx.Append(s.event(model.EventRelinked, now))
 	default:

@@ -94,7 +94,7 @@ const (
 func (f *feed) catchUp(start time.Time) error {
 	s := f.session
 	s.mu.RLock()
-	client, before, broken, limit, timeout := f.client(), f.version, f.fault() != nil, int64(2*comparedUpTo), 6*kube.Timeout
+	client, before, limit, timeout := f.client(), f.version, int64(2*comparedUpTo), 6*kube.Timeout
 	if f.count > comparedUpTo {
 		limit = 1
 	}
@@ -113,8 +113,14 @@ func (f *feed) catchUp(start time.Time) error {
 	if err != nil {
 		return fmt.Errorf("list %s: %w", plural, err)
 	}
+	s.mu.Lock()
+	resumable := !f.mustList
+	if resumable {
+		f.retryNow() // a watch that resumes still sees births, which a list does not
+	}
+	s.mu.Unlock()
 	// A version that went back means that etcd was restored, and the watch waits in vain.
-	if !broken && !newer(before, list.ResourceVersion) && f.await(list) {
+	if resumable && !newer(before, list.ResourceVersion) && f.await(list) {
 		return nil
 	}
 	return f.relist(start)
@@ -129,9 +135,9 @@ func (f *feed) await(list *metav1.PartialObjectMetadataList) bool {
 	for since := time.Now(); ; {
 		f.session.mu.RLock()
 		silence := min(time.Since(since), time.Since(f.heard))
-		reached := f.agrees(list, silence)
+		reached, hopeless := f.agrees(list, silence), f.mustList
 		f.session.mu.RUnlock()
-		if reached || silence > lagging || !sleep(f.session.ctx, 2*time.Millisecond) {
+		if reached || hopeless || silence > lagging || !sleep(f.session.ctx, 2*time.Millisecond) {
 			return reached
 		}
 	}
@@ -141,6 +147,8 @@ func (f *feed) agrees(list *metav1.PartialObjectMetadataList, silence time.Durat
 	switch {
 	case list.ResourceVersion != "" && (f.version == list.ResourceVersion || newer(f.version, list.ResourceVersion)):
 		return true
+	case list.Continue != "" && f.err != nil:
+		return false
 	case list.Continue != "":
 		return list.RemainingItemCount != nil && int64(f.count) == int64(len(list.Items))+*list.RemainingItemCount && silence >= quiet
 	case f.count != len(list.Items):
