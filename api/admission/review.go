@@ -92,6 +92,11 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 		var words string
 		switch {
 		case s != nil && s.Offboarding:
+		case s == nil && !c.Holder && c.Name != "" && !dryRun && !m.MarkedForRemoval:
+			// Its target is slow to answer. That must not lose the request.
+			clusters.DeleteRefused(c.Cluster, m, request.UserInfo.Username)
+			words = fmt.Sprintf("inventoryd protects %s, an anchor of the cluster %s. Its removal is now scheduled for the end of the grace period, "+
+				"which starts once inventoryd has taken the cluster up: see status.removeAt. %s", m.Ref(), c.Cluster, howToCancel(c.Cluster))
 		case s == nil || s.AnchorErr != nil || clusters.Err() != nil:
 			words = fmt.Sprintf("inventoryd protects %s for the cluster %s, whose state it cannot read just now. Nothing was scheduled: try again.", m.Ref(), c.Cluster)
 		case c.Holder:
@@ -174,7 +179,7 @@ func refuseAnchor(s *lifecycle.Situation, m *model.Meta, dryRun bool) string {
 		when = fmt.Sprintf("Its removal %s scheduled for %s (in %s), when inventoryd deletes the anchor and all that was created for the cluster.",
 			verb, time.Now().Add(grace).UTC().Format(time.RFC3339), grace)
 	}
-	return fmt.Sprintf("inventoryd protects %s, an anchor of the cluster %s. %s %s", m.Ref(), s.Key, when, howToCancel(s))
+	return fmt.Sprintf("inventoryd protects %s, an anchor of the cluster %s. %s %s", m.Ref(), s.Key, when, howToCancel(s.Key))
 }
 
 func refuseNamespace(s *lifecycle.Situation, namespace *model.Meta) string {
@@ -185,7 +190,7 @@ func refuseNamespace(s *lifecycle.Situation, namespace *model.Meta) string {
 	anchor := slices.MinFunc(live, func(a, b *model.Meta) int { return a.Ref().Compare(b.Ref()) })
 	words := fmt.Sprintf("inventoryd protects %s, because it holds %s, an anchor of the cluster %s. ", namespace.Ref(), anchor.Ref(), s.Key)
 	if when := schedule(s); when != "" {
-		return words + when + " " + howToCancel(s)
+		return words + when + " " + howToCancel(s.Key)
 	}
 	return words + "Nothing was scheduled. To remove the cluster, delete the anchor, and the namespace once that is gone."
 }
@@ -201,6 +206,6 @@ func schedule(s *lifecycle.Situation) string {
 	return ""
 }
 
-func howToCancel(s *lifecycle.Situation) string {
-	return fmt.Sprintf("To cancel, remove the anchor's label %s, or run `inventoryd cancel -n %s %s`.", v1alpha1.MarkedForRemovalLabel, s.Namespace, s.Name)
+func howToCancel(key model.Key) string {
+	return fmt.Sprintf("To cancel, remove the anchor's label %s, or run `inventoryd cancel -n %s %s`.", v1alpha1.MarkedForRemovalLabel, key.Namespace, key.Name)
 }

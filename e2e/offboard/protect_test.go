@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -115,6 +116,21 @@ func TestAStoppedDaemonBlocksOnlyWhatIsProtected(t *testing.T) {
 	c.AwaitReady()
 	assert.False(t, marked(s.Kube, c.Anchor))
 	world.Until(t, "an empty registration", func() bool { return s.Get(registered).Field("webhooks") == nil })
+}
+
+func TestADeleteIsNotLostWhileASlowTargetHoldsUpTheStart(t *testing.T) {
+	s, member := start(t), world.Shared(t, "member")
+	slow, err := controlplane.Delay(member.Config, time.Minute)
+	require.NoError(t, err)
+	t.Cleanup(slow.Close)
+	c := s.remote(member, member.Config, protect)
+	s.Daemon.Kill()
+	secret := s.Create(s.KubeconfigSecret(world.Name(), slow.Config))
+	s.Patch(world.Stranger, c.Tracked, "spec: {target: {kubeconfigSecretRef: {name: %s}}}", secret.GetName())
+	s.restart()
+	assert.ErrorContains(t, s.TryDelete(c.Anchor), "is now scheduled")
+	slow.Cut()
+	c.AwaitPhase(model.Scheduled)
 }
 
 func TestTheRegistrationIsRepaired(t *testing.T) {

@@ -146,17 +146,18 @@ func holdsFinalizer(m *model.Meta) bool {
 }
 
 // DeleteRefused tells the controller that admission has refused a user's DELETE
-// of a protected anchor. That schedules the removal. It never blocks.
+// of a protected anchor. That schedules the removal, once the cluster has been
+// taken up. It never blocks.
 func (c *Controller) DeleteRefused(key model.Key, anchor *model.Meta, user string) {
 	r, s := c.runner(key), c.Situation(key)
-	if s == nil {
+	if r == nil {
 		return
 	}
 	c.mu.RLock()
 	ctx := c.ctx
 	c.mu.RUnlock()
 	// Told apart now, so that a repeat cannot undo a cancel that comes after it.
-	repeat := anchor.MarkedForRemoval && s.Request != nil && !s.Phase.Ended()
+	repeat := anchor.MarkedForRemoval && s != nil && s.Request != nil && !s.Phase.Ended()
 	select {
 	case r.commands <- func() { r.deleteRefused(ctx, anchor.Ref(), user, repeat) }:
 	default: // many refusals are waiting, and one is enough
