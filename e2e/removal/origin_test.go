@@ -112,6 +112,16 @@ func TestADerivedObjectThatChangesHandsIsAdopted(t *testing.T) {
 	assertLeft(c, child, model.ReasonAdopted, "another owner")
 }
 
+func TestABareObjectIsKnownByItsNameAndPlace(t *testing.T) {
+	own := world.Name()
+	c, ns := start(t, "match: [{names: [%s], managers: [%s]}]", own, world.Manager)
+	namespace := c.CreateAs(world.Manager, world.Namespace(own))
+	ours, unknown := c.CreateAs(world.Manager, world.Make("v1", "ServiceAccount", own, own)), c.Create(world.Make("v1", "ServiceAccount", ns, own))
+	c.Remove()
+	c.AwaitGone(ours, namespace)
+	assertLeft(c, unknown, model.ReasonUnproven, "")
+}
+
 func TestNarrowingTheRulesReleases(t *testing.T) {
 	c, ns := start(t, "")
 	made := c.Install(world.ConfigMap(ns, "a"), world.PriorityClass(c.Name, 1))

@@ -45,6 +45,13 @@ func (s *Session) adopt(t *Tracker, m *model.Meta) {
 			s.adopt(t, child)
 		}
 	}
+	if m.Is(model.Namespace) {
+		for content := range (View{s}).Objects(func(k *model.Kind) bool { return k.Namespaced }, m.Name) {
+			if bare(content) && t.holds(content.UID) {
+				t.see(content, nil) // its watch was quicker than that of its namespace
+			}
+		}
+	}
 }
 
 func (s *Session) hold(t *Tracker, uid string) {

@@ -59,6 +59,9 @@ func judge(m *model.Meta, rules *match.Rules, p *parent) (model.Origin, string) 
 	return model.Unproven, "found with nothing to show who made it"
 }
 
+// bare tells whether a watch saw the object born with no fields, and so with no sign of its maker.
+func bare(m *model.Meta) bool { return m.Born && len(m.First().Writers)+len(m.First().Fields) == 0 }
+
 // hasFounder tells whether an entry that passes a test is as old as the object.
 func hasFounder(m *model.Meta, test func(model.Writer) bool) bool {
 	return slices.ContainsFunc(m.First().Writers, func(w model.Writer) bool { return w.Counts() && w.Time <= m.Created+slack && test(w) })

@@ -19,6 +19,8 @@ type sighting struct {
 	authors []string
 	// namesake is the UID of the object whose it is by name, if any.
 	namesake string
+	// namespace is the UID of its namespace, if it has no entries of its own to go by.
+	namespace string
 }
 
 // record appends the events that the sighting calls for, if any.
@@ -97,6 +99,9 @@ func (s sighting) first(tx *store.Tx, p *parent) {
 		return
 	}
 	origin, evidence := judge(s.meta, s.rules, p)
+	if origin == model.Unproven && s.expected(tx) {
+		origin, evidence = model.Created, bornEmpty
+	}
 	e := s.event(model.EventFor(origin), s.facts(origin, evidence, p))
 	if intent := s.intent(tx); intent != nil {
 		e.Type, e.Token, e.Facts = model.EventCreated, intent.Token, s.facts(model.Created, "the built-in syncer made it", nil)
@@ -106,6 +111,19 @@ func (s sighting) first(tx *store.Tx, p *parent) {
 	}
 	e.Written, e.Source = lastWrite(s.meta, s.rules.Managers), s.meta.Source
 	tx.Append(e)
+}
+
+const bornEmpty = "born empty, under a name that the rules give, in a namespace that the system made"
+
+// expected is for an object created with no fields, such as a bare
+// ServiceAccount. It has no managedFields, so only its name and place can tell.
+func (s sighting) expected(tx *store.Tx) bool {
+	m := s.meta
+	if s.namespace == "" || !slices.ContainsFunc(s.rules.All, func(r *match.Rule) bool { return slices.Contains(r.Names, m.Name) && r.Matches(m, m.First()) }) {
+		return false
+	}
+	namespace := tx.Record(s.cluster, s.namespace)
+	return namespace != nil && namespace.Origin == model.Created && namespace.State == model.Live
 }
 
 func (s sighting) intent(tx *store.Tx) *store.CreateIntent {
@@ -129,6 +147,10 @@ func (s sighting) stillTied(tx *store.Tx, r *model.Record, p *parent) bool {
 			tx.Append(s.event(model.EventDerived, s.facts(origin, evidence, p)))
 			return true
 		}
+	}
+	if r.Origin == model.Unproven && s.expected(tx) {
+		tx.Append(s.event(model.EventCreated, s.facts(model.Created, bornEmpty, p)))
+		return true
 	}
 	var recordedParent *model.Record
 	if r.Parent != "" {

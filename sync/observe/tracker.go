@@ -163,6 +163,11 @@ func (t *Tracker) sighting(m *model.Meta, authors []string) sighting {
 	if parent := (View{t.Session}).namesakeParent(m); parent != nil {
 		s.namesake = parent.UID
 	}
+	if bare(m) {
+		if namespace := (View{t.Session}).Named(model.Namespace.Named("", m.Namespace)); namespace != nil {
+			s.namespace = namespace.UID
+		}
+	}
 	return s
 }
 
