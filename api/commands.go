@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/validation/path"
+	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"inventoryd.dev/inventoryd/api/wire"
@@ -112,7 +112,7 @@ func (c *call) refOf(body wire.Record) (model.Ref, error) {
 		return ref, badRequest("bad body: it needs uid, kind and name")
 	case !plain(ref.UID + ref.Group + ref.Kind + ref.Namespace + ref.Name + body.APIVersion):
 		return ref, badRequest("bad body: a field is too long, or holds a control character")
-	case len(path.IsValidPathSegmentName(ref.Name))+len(path.IsValidPathSegmentName(ref.Namespace)) > 0:
+	case len(content.IsPathSegmentName(ref.Name))+len(content.IsPathSegmentName(ref.Namespace)) > 0:
 		return ref, badRequest("bad body: no object can be named %q", strings.TrimPrefix(ref.Namespace+"/"+ref.Name, "/"))
 	case err != nil || (body.APIVersion != "" && !allows(ref.Group, gv.Group)):
 		return ref, badRequest("bad body: the apiVersion %q is malformed, or not of that group", body.APIVersion)

@@ -41,8 +41,10 @@ func (c *call) read(after uint64) (b batch, err error) {
 			if b.more = (wanted && len(b.events) == q.limit) || passed == effort; b.more {
 				break
 			}
-			if b.last, passed = e.Seq, passed+1; wanted {
+			if b.last = e.Seq; wanted {
 				b.events = append(b.events, wire.EventOf(e))
+			} else {
+				passed++
 			}
 		}
 		return nil

@@ -69,8 +69,8 @@ func (c *call) leaks() (any, error) {
 	return across(c, wire.LeakOf)
 }
 
-// effort bounds the entries that one page passes over, and so its time.
-const effort = 2000
+// effort bounds the entries that one page decodes in vain, and so its time.
+const effort = 750
 
 // across pages through the records of every cluster that the caller may see.
 func across[T any](c *call, item func(model.Key, *model.Record) T) (any, error) {
@@ -90,7 +90,11 @@ func across[T any](c *call, item func(model.Key, *model.Record) T) (any, error) 
 			for _, r := range q.sift(records) {
 				page.Items = append(page.Items, item(cluster.Key, r))
 			}
-			spent += 1 + cluster.Remaining()
+			if spent++; q.Leaked {
+				spent += cluster.Remaining() / 40 // the store finds leaks without decoding the rest
+			} else {
+				spent += cluster.Remaining()
+			}
 			page.Continue = cursor{cluster: cluster.Key, position: next}.encode(q.seal)
 			return next == 0
 		}
