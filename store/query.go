@@ -64,26 +64,29 @@ func (f *Filter) sieve() func(tag) bool {
 // recorded. The transaction may not append meanwhile.
 func (tx *Tx) Records(key model.Key, f Filter) iter.Seq[*model.Record] {
 	return func(yield func(*model.Record) bool) {
-		tx.visit(key, f, 0, func(r *model.Record, _ uint64) bool { return r == nil || yield(r) })
+		tx.visit(key, f, 0, func(r *model.Record, _ uint64, _ float64) bool { return r == nil || yield(r) })
 	}
 }
 
-// pageEffort bounds the records that one page passes over, and so its time.
-const pageEffort = 2500
+// pageEffort bounds what one page does beyond decoding its own records, and so
+// its time. The unit is the decoding of one record.
+const (
+	pageEffort   = 750
+	sieveEffort  = 1.0 / 20
+	replayEffort = 8
+)
 
 // Page returns up to limit records after a position, and the position to go on
 // from, which is 0 at the end. A page may be short, even empty, and not the last.
 // Positions never change, so no record is skipped or repeated.
 func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []*model.Record, next uint64) {
-	passed, position := 0, after
-	tx.visit(key, f, after, func(r *model.Record, first uint64) bool {
-		if (r != nil && len(records) == limit) || passed == pageEffort {
+	spent, position := 0.0, after
+	tx.visit(key, f, after, func(r *model.Record, first uint64, effort float64) bool {
+		if (r != nil && len(records) == limit) || spent >= pageEffort {
 			next = position
 			return false
 		}
-		if position = first; r == nil {
-			passed++
-		} else {
+		if position, spent = first, spent+effort; r != nil {
 			records = append(records, r)
 		}
 		return true
@@ -91,8 +94,8 @@ func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []
 	return records, next
 }
 
-// visit calls fn for each record that it had to decode, with nil if that did not match.
-func (tx *Tx) visit(key model.Key, f Filter, after uint64, fn func(r *model.Record, first uint64) bool) {
+// visit calls fn for each record, with nil if that did not match, and with the effort that it took.
+func (tx *Tx) visit(key model.Key, f Filter, after uint64, fn func(r *model.Record, first uint64, effort float64) bool) {
 	prefix, sieve := clusterKey(key), f.sieve()
 	for k, v := range tx.scan(objectsBucket, prefix, append(seqKey(prefix, after), 0)) {
 		if f.Before != 0 && lastSeq(k) >= f.Before {
@@ -103,16 +106,21 @@ func (tx *Tx) visit(key model.Key, f Filter, after uint64, fn func(r *model.Reco
 			panic(entryFault(objectsBucket, k, err))
 		}
 		if !sieve(tagFrom(header)) {
+			if !fn(nil, lastSeq(k), sieveEffort) {
+				return
+			}
 			continue
 		}
-		r := load[model.Record](objectsBucket, k, v)
-		if f.past() {
-			r = tx.asOf(r, f.At, f.Before)
+		r, effort := load[model.Record](objectsBucket, k, v), 0.0
+		if now := r; f.past() {
+			if r = tx.asOf(r, f.At, f.Before); r != nil && r != now {
+				effort = replayEffort
+			}
 		}
-		if r != nil && !f.matches(r) {
-			r = nil
+		if r == nil || !f.matches(r) {
+			r, effort = nil, effort+1
 		}
-		if !fn(r, lastSeq(k)) {
+		if !fn(r, lastSeq(k), effort) {
 			return
 		}
 	}
