@@ -83,6 +83,7 @@ type site struct {
 }
 
 func newSite(t *testing.T, k *world.Kube, namespace, shard string) *site {
+	world.Binary(t) // its build holds the harness's lock, and would use up another test's patience
 	return &site{World: &world.World{T: t, Kube: k}, t: t, namespace: namespace, shard: shard}
 }
 
