@@ -13,7 +13,7 @@ import (
 const (
 	// linger is how long work that nobody waits for may gather company. Each
 	// commit costs two fsyncs.
-	linger = 10 * time.Millisecond
+	linger = 20 * time.Millisecond
 	// A commit ends after this many events: bbolt splits pages only then, and
 	// slows down as they swell.
 	batchEvents = 4000

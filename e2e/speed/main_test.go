@@ -71,7 +71,7 @@ func collection(o *world.Object) string {
 	return path + "/" + strings.Replace(strings.ToLower(o.GetKind())+"s", "sss", "sses", 1)
 }
 
-// send makes one plain request for each object, 64 at a time, with nothing of client-go's around it.
+// send makes one plain request for each object, as many at a time as the daemon does, with nothing of client-go's around it.
 func send(t testing.TB, config *rest.Config, objects []*world.Object, request func(*world.Object) (*http.Request, error), reply func(*world.Object, []byte) error) time.Duration {
 	client, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)

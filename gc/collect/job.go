@@ -38,7 +38,7 @@ type Job struct {
 	// IgnoreUsers lets an object go that something needs by name, as when it is about to be replaced.
 	IgnoreUsers bool
 
-	// Permit is asked along with each fresh read. An error ends the run.
+	// Permit is asked along with each fresh read that leads to a delete. An error ends the run.
 	Permit func(context.Context) error
 	// BeforeRevoke comes before the step that ends the identity's own access. An error blocks the run.
 	BeforeRevoke func(context.Context) error

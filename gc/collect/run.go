@@ -47,8 +47,11 @@ const (
 // run is the state of one Run.
 type run struct {
 	Job
-	survey   *observe.Survey
-	surveyed time.Time
+	survey    *observe.Survey
+	surveyed  time.Time
+	permitted bool
+	// drained is true if the last wave was all that was left.
+	drained bool
 	// from is the earliest wave that this round may still run. An object that
 	// comes back waits for the next round, so it cannot starve the later waves.
 	from   plan.Wave
@@ -121,20 +124,37 @@ func (r *run) step(ctx context.Context) (*Result, error) {
 	case r.settling(ctx, wave):
 		return nil, nil
 	}
+	if err := r.permit(ctx); err != nil {
+		return nil, err
+	}
 	r.remember(deletes)
 	return r.runWave(ctx, verdicts, wave)
 }
 
 func (r *run) refresh(ctx context.Context) error {
 	var g errgroup.Group
-	if r.Permit != nil {
-		g.Go(func() error { return r.Permit(ctx) })
+	if r.permitted = false; !r.drained {
+		g.Go(func() error { return r.permit(ctx) })
+	}
+	if r.survey == nil {
+		// This fetches, meanwhile, the bodies that the plan will ask for.
+		g.Go(func() error { _, _ = r.Preview(ctx); return nil })
 	}
 	survey, err := r.Tracker.Refresh(ctx)
 	if refusal := g.Wait(); refusal != nil {
 		return refusal
 	}
 	r.survey, r.surveyed = survey, time.Now()
+	return err
+}
+
+// permit asks once for each fresh read. A pass that deletes nothing needs no permit.
+func (r *run) permit(ctx context.Context) error {
+	if r.permitted || r.Permit == nil {
+		return nil
+	}
+	err := r.Permit(ctx)
+	r.permitted = err == nil
 	return err
 }
 
@@ -191,6 +211,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 }
 
 func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Result, error) {
+	r.drained = false
 	attempts, err := r.sendAll(ctx, wave)
 	var pending, failed []attempt
 	var changed *attempt
@@ -233,7 +254,7 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Resu
 		}) {
 			r.from.Depth = 0 // the children have no parents now
 		} else if len(verdicts)-countKept(verdicts) == len(wave) {
-			r.surveyed = time.Time{} // the final pass is next
+			r.surveyed, r.drained = time.Time{}, true
 		}
 		return nil, nil
 	}
@@ -334,6 +355,9 @@ func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (*Res
 		return nil, nil
 	}
 	if len(access) > 0 {
+		if err := r.permit(ctx); err != nil {
+			return nil, err
+		}
 		return r.revoke(ctx, verdicts, access)
 	}
 	return &Result{Verdicts: verdicts}, nil

@@ -21,6 +21,7 @@ import (
 
 // sighting is one live read of a cluster's anchors.
 type sighting struct {
+	at  time.Time
 	err error
 	// objects has, for each of the spec's anchors, those that exist.
 	objects [][]*model.Meta
@@ -132,6 +133,7 @@ func (a anchorReader) readOnce(ctx context.Context) (s sighting, resolved []Anch
 			s.err = a.checkCRD(ctx, &s, a.spec[i], anchor.Kind)
 		}
 	}
+	s.at = time.Now()
 	return s, resolved
 }
 

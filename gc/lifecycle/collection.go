@@ -76,10 +76,14 @@ func (r *runner) stopCollection() {
 	}
 }
 
+// justRead is how long the read of the anchors that starts a removal also serves as its first check.
+const justRead = 100 * time.Millisecond
+
 // permit returns the check that live reads still call for the removal. The
 // watches would say so too, but they may lag or be broken.
 func (r *runner) permit() func(context.Context) error {
 	tc, reader, seen := r.tc, r.anchorReader(), r.life.Seen && !r.life.Phase.Ended()
+	read := r.seen.at
 	return func(ctx context.Context) error {
 		var g errgroup.Group
 		g.Go(func() error {
@@ -92,6 +96,9 @@ func (r *runner) permit() func(context.Context) error {
 			}
 			return nil
 		})
+		if time.Since(read) < justRead {
+			return g.Wait()
+		}
 		if s, _ := reader.read(ctx); s.err != nil || len(s.live()) > 0 || (seen && s.uninstalled != "") {
 			return errors.Join(errOrdersChanged, g.Wait())
 		}

@@ -23,7 +23,7 @@ import (
 
 // briefly is how long a removal may run before the status says Collecting. A
 // small one is over by then, and is spared a write.
-const briefly = 250 * time.Millisecond
+const briefly = time.Second
 
 // publish shares the situation, and writes the status if it has changed.
 func (r *runner) publish(ctx context.Context) {

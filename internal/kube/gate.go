@@ -10,7 +10,7 @@ import (
 
 // InFlight is the most requests of one sort that a connection has open. It
 // fills a server over a 30 ms round trip, and leaves seats for other clients.
-const InFlight = 64
+const InFlight = 96
 
 // patience is how long a request counts against the limit. One that hangs in a
 // dead webhook must not hold up the other clusters of its connection.

@@ -11,6 +11,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/store"
@@ -103,7 +104,10 @@ func (h *Hub) Stats() (stats Stats) {
 // shared runs one job for many callers. Each gets the result of a run that
 // started after its call, so the result is as fresh as a run of its own.
 type shared[T any] struct {
-	run     func() (T, error)
+	run func() (T, error)
+	// gather is how long a run that follows another may wait while callers keep coming.
+	gather  time.Duration
+	called  time.Time
 	mu      sync.Mutex
 	running bool
 	next    *sharedRun[T]
@@ -121,7 +125,7 @@ func (s *shared[T]) do(ctx context.Context) (value T, err error) {
 		s.next = &sharedRun[T]{done: make(chan struct{})}
 	}
 	run := s.next
-	if !s.running {
+	if s.called = time.Now(); !s.running {
 		s.running = true
 		go s.loop()
 	}
@@ -145,7 +149,19 @@ func (s *shared[T]) loop() {
 		}
 		run.value, run.err = s.run()
 		close(run.done)
+		for start := time.Now(); time.Since(start) < s.gather && s.busy(); {
+			time.Sleep(lull / 4)
+		}
 	}
+}
+
+// lull is the pause between callers that ends a gathering.
+const lull = 100 * time.Millisecond
+
+func (s *shared[T]) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next != nil && time.Since(s.called) < lull
 }
 
 // broadcast wakes all who wait, and costs nothing while nobody does.

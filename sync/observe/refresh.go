@@ -42,8 +42,12 @@ func (s *Session) refresh() (*Survey, error) {
 	}
 	probes.Go(func() error { return s.Verify(s.ctx) })
 	probeAll()
-	_, undiscovered := s.discovering.do(s.ctx)
-	probeAll() // the kinds that are new
+	// While the watches on CRDs and APIServices show no change, discovery has no news.
+	var undiscovered error
+	if !s.catalogStands() || probes.Wait() != nil || !s.catalogStands() {
+		_, undiscovered = s.discovering.do(s.ctx)
+		probeAll() // the kinds that are new
+	}
 	gone := s.goneCRDs()
 	if err := probes.Wait(); err != nil {
 		return nil, err
@@ -63,6 +67,18 @@ func (s *Session) refresh() (*Survey, error) {
 	})
 	s.settleAbsent(start, func(a absentee) bool { return gone[a.GroupKind()] || survey.Fault(a.Ref) == nil })
 	return survey, nil
+}
+
+// discoveryLag is how long discovery may take to show a change to a CRD or an APIService.
+const discoveryLag = 3 * time.Second
+
+func (s *Session) catalogStands() bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.catalog != nil && len(s.catalog.Broken) == 0 && !slices.ContainsFunc([]model.GroupKind{model.CRD, model.APIService}, func(kind model.GroupKind) bool {
+		f := s.feeds[feedKey{kind: kind}]
+		return f == nil || f.fault() != nil || s.discovered.Sub(f.heard) < discoveryLag || s.discovered.Sub(f.listed) < discoveryLag
+	})
 }
 
 // goneCRDs returns the unserved kinds whose CRD a live read shows to be gone.

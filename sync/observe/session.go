@@ -59,6 +59,7 @@ func newSession(h *Hub, t Target) *Session {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.verifying.run, s.discovering.run, s.refreshing.run = s.verify, s.discover, s.refresh
+	s.refreshing.gather = time.Second // a fleet that goes at once would otherwise list without pause
 	s.workers.Go(s.followKinds)
 	return s
 }

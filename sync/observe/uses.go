@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,17 +47,27 @@ func (s *Session) Uses(ctx context.Context, users []*model.Meta) (map[string]Use
 	}
 	s.mu.RUnlock()
 	uses := make(map[string]Use, len(users))
+	var mu sync.Mutex
+	var g errgroup.Group
 	for f, users := range byFeed {
-		if err := f.readUses(ctx, users, uses); err != nil {
-			return nil, fmt.Errorf("learn what %s need: %w", users[0].Kind.Plural(), err)
-		}
+		g.Go(func() error {
+			f.reading.Lock()
+			defer f.reading.Unlock()
+			if err := f.readUses(ctx, users); err != nil {
+				return fmt.Errorf("learn what %s need: %w", users[0].Kind.Plural(), err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, m := range users {
+				uses[m.UID] = f.uses[m.UID].Use
+			}
+			return nil
+		})
 	}
-	return uses, nil
+	return uses, g.Wait()
 }
 
-func (f *feed) readUses(ctx context.Context, users []*model.Meta, into map[string]Use) error {
-	f.reading.Lock()
-	defer f.reading.Unlock()
+func (f *feed) readUses(ctx context.Context, users []*model.Meta) error {
 	var unread []*model.Meta
 	for _, m := range users {
 		if f.uses[m.UID].version != useVersion(m.Kind.GroupKind, m.Generation, m.ResourceVersion) {
@@ -72,9 +84,6 @@ func (f *feed) readUses(ctx context.Context, users []*model.Meta, into map[strin
 		if err := f.listBodies(ctx, unread); err != nil && !apierrors.IsForbidden(err) {
 			return err
 		}
-	}
-	for _, m := range users {
-		into[m.UID] = f.uses[m.UID].Use
 	}
 	return nil
 }
