@@ -6,6 +6,7 @@ VERSION       ?= $(shell git describe --tags --always --dirty 2>/dev/null || ech
 PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST          ?= dist
 PACKAGES      ?= ./...
+BENCH         ?= .
 
 .PHONY: build test lint demo crash bench generate dist install
 
@@ -26,8 +27,8 @@ demo: build
 crash:
 	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000
 
-bench: build
-	$(GO) run ./internal/bench $(BENCH) bin/inventoryd
+bench:
+	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./e2e/speed $(TESTFLAGS)
 
 generate:
 	$(GO) generate ./...

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"regexp"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -38,7 +39,8 @@ func New() *Metrics {
 	for _, answer := range collect.Answers {
 		m.deletes.WithLabelValues(string(answer))
 	}
-	m.registry.MustRegister(m.deletes, m.removals, m.commits, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	runtime := collectors.NewGoCollector(collectors.WithGoCollectorRuntimeMetrics(collectors.GoRuntimeMetricsRule{Matcher: regexp.MustCompile("^/gc/heap/live:")}))
+	m.registry.MustRegister(m.deletes, m.removals, m.commits, runtime, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return m
 }
 
