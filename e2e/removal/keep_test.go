@@ -76,7 +76,7 @@ func TestWhatIsInUseGoesOnceThatEnds(t *testing.T) {
 
 func TestASharedObjectGoesWithTheLastCluster(t *testing.T) {
 	first, ns := start(t, "")
-	last := first.World.Cluster("match: [{annotations: {example.com/also: %s}, managers: [another-system]}]", first.Name)
+	last := first.Cluster("match: [{annotations: {example.com/also: %s}, managers: [another-system]}]", first.Name)
 	shared := first.One(world.ConfigMap(ns, "shared").With("metadata: {annotations: {example.com/also: %s}}", first.Name))
 	own := first.One(world.ConfigMap(ns, "own"))
 	first.Remove()

@@ -153,7 +153,7 @@ func TestChangesDuringTheTeardownAreHeeded(t *testing.T) {
 
 func TestABrokenAPIServiceBlocksOnlyNamespaces(t *testing.T) {
 	c, ns := alone(t, "")
-	plain := c.World.Cluster("")
+	plain := c.Cluster("")
 	namespace, made := c.One(world.Namespace(world.Name())), c.Install(world.ConfigMap(ns, "a"))
 	made = append(made, plain.One(world.ConfigMap(ns, "b")))
 	broken := c.Create(world.Make("apiregistration.k8s.io/v1", "APIService", "", "v1.broken.example.com").With(
