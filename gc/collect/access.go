@@ -24,7 +24,7 @@ func isBinding(m *model.Meta) bool { return m.Is(model.RoleBinding) || m.Is(mode
 // markAccess marks, among the deletes, what grants the identity in use: its
 // ServiceAccount and tokens, its bindings, and their roles.
 func (j *Job) markAccess(ctx context.Context, verdicts []plan.Verdict) (found bool, err error) {
-	deletes := verdicts[:len(verdicts)-countKept(verdicts)]
+	deletes := deletesOf(verdicts)
 	if !slices.ContainsFunc(deletes, func(v plan.Verdict) bool {
 		return isBinding(v.Live) || v.Live.Is(model.ServiceAccount) || v.Live.Is(model.Secret)
 	}) {

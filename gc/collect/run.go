@@ -3,9 +3,7 @@ package collect
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,13 +22,6 @@ type Result struct {
 	// Revoked is true if the run deleted its own access. Its tracker is then stopped.
 	Revoked bool
 }
-
-// Block is what a removal waits for.
-type Block struct{ Reason, Message string }
-
-// StillInUse is the reason of a removal whose objects keep coming back. Any
-// other has that of the leak that blocks it.
-const StillInUse = "still-in-use"
 
 const (
 	// staleAfter is how long a fresh read serves for further waves.
@@ -107,7 +98,7 @@ func (r *run) step(ctx context.Context) (*Result, error) {
 	if r.cutoff == 0 {
 		r.cutoff = model.At(time.Now())
 	}
-	deletes := verdicts[:len(verdicts)-countKept(verdicts)]
+	deletes := deletesOf(verdicts)
 	wave := firstWave(deletes, r.from)
 	// What takes its content along, and the end itself, wait for all else and for fresh state.
 	final := len(wave) == 0 || wave[0].Wave.Stage >= plan.StageNamespaces
@@ -158,11 +149,12 @@ func (r *run) permit(ctx context.Context) error {
 	return err
 }
 
-func countKept(verdicts []plan.Verdict) int {
+// deletesOf relies on a plan's deletes coming first.
+func deletesOf(verdicts []plan.Verdict) []plan.Verdict {
 	if i := slices.IndexFunc(verdicts, func(v plan.Verdict) bool { return v.Action != model.Delete }); i >= 0 {
-		return len(verdicts) - i
+		return verdicts[:i]
 	}
-	return 0
+	return verdicts
 }
 
 func firstWave(deletes []plan.Verdict, from plan.Wave) []plan.Verdict {
@@ -181,10 +173,6 @@ func (r *run) startOver(verdicts []plan.Verdict) *Result {
 		return nil
 	}
 	return comingBack(verdicts, verdicts[0])
-}
-
-func comingBack(verdicts []plan.Verdict, v plan.Verdict) *Result {
-	return blocked(verdicts, Block{StillInUse, v.String() + " keeps coming back: stop what creates it"})
 }
 
 // settling waits, and returns true, if the system has only just made one of the objects.
@@ -253,91 +241,13 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Resu
 			return v.Action == model.Delete && v.Wave.Stage == r.from.Stage && v.Wave.Depth > 0
 		}) {
 			r.from.Depth = 0 // the children have no parents now
-		} else if len(verdicts)-countKept(verdicts) == len(wave) {
+		} else if len(deletesOf(verdicts)) == len(wave) {
 			r.surveyed, r.drained = time.Time{}, true
 		}
 		return nil, nil
 	}
 	r.stalls++
 	return r.stalled(ctx, left, changed)
-}
-
-// refuse sets aside the objects whose DELETE failed, so that the rest can go.
-// One with a finalizer blocks at once, since its controller may be among the rest.
-func (r *run) refuse(failed []attempt) (block *Block) {
-	for _, a := range failed {
-		keep := &plan.Keep{Reason: model.ReasonDenied, Detail: a.err.Error(), Term: plan.Blocking}
-		if a.answer == Failed {
-			keep.Reason = model.ReasonUnreachable
-		}
-		if r.refused[a.UID] = keep; len(plan.ThirdPartyFinalizers(a.Live)) > 0 {
-			block = &Block{string(keep.Reason), keep.Detail}
-		}
-	}
-	return block
-}
-
-// stalled deals with a wave that is not done yet.
-func (r *run) stalled(ctx context.Context, left []attempt, changed *attempt) (*Result, error) {
-	overdue := func(a attempt) bool { return a.Intent != nil && time.Since(a.Intent.At.Time()) >= r.StuckAfter }
-	if changed != nil {
-		r.surveyed = time.Time{}
-		if sleep(ctx, min(time.Second, time.Duration(r.stalls-1)*20*time.Millisecond)); r.stalls > 10 && overdue(*changed) {
-			return r.blockedNow(ctx, Block{StillInUse, changed.String() + " keeps changing: stop what writes to it"})
-		}
-	}
-	i := slices.IndexFunc(left, overdue)
-	if i < 0 {
-		return nil, nil
-	}
-	if r.StripFinalizers && r.stalls <= 3 {
-		for _, a := range left {
-			if overdue(a) && len(plan.ThirdPartyFinalizers(a.Live)) > 0 {
-				r.strip(ctx, a.Live)
-			}
-		}
-		return nil, nil
-	}
-	return r.blockedNow(ctx, Block{string(model.ReasonStuck), fmt.Sprintf("%s %s%s", left[i].String(), holding(left[i].Live), more(len(left)-1))})
-}
-
-// strip leaves Kubernetes' own finalizers on. If it fails, the object is still stuck, and the run says so.
-func (r *run) strip(ctx context.Context, m *model.Meta) {
-	others := plan.ThirdPartyFinalizers(m)
-	own := slices.DeleteFunc(slices.Clone(m.Finalizers), func(f string) bool { return slices.Contains(others, f) })
-	_ = Patch(ctx, r.Tracker.Conn, m, map[string]any{"finalizers": own})
-}
-
-func holding(m *model.Meta) string {
-	if len(m.Finalizers) == 0 {
-		return "is still terminating"
-	}
-	return "is held by the finalizer " + strings.Join(m.Finalizers, ", ")
-}
-
-func more(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return fmt.Sprintf(" (and %d more)", n)
-}
-
-func (r *run) blockedNow(ctx context.Context, block Block) (*Result, error) {
-	verdicts, err := r.judge(ctx, r.survey)
-	if err != nil {
-		return nil, err
-	}
-	return blocked(verdicts, block), nil
-}
-
-func blocked(verdicts []plan.Verdict, block Block) *Result {
-	return &Result{Blocked: &block, Verdicts: Strand(verdicts, func(v plan.Verdict) plan.Keep {
-		keep := plan.Keep{Reason: model.ReasonStuck, Detail: "the removal is blocked: " + block.Message, Term: plan.Blocking}
-		if v.Live.Terminating {
-			keep.Detail = "it " + holding(v.Live)
-		}
-		return keep
-	})}
 }
 
 // finish ends a run in which a fresh pass has found nothing to delete but the identity's own access.
@@ -361,21 +271,4 @@ func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (*Res
 		return r.revoke(ctx, verdicts, access)
 	}
 	return &Result{Verdicts: verdicts}, nil
-}
-
-// BlockOf names the first cause, among the verdicts, that keeps a removal from ending.
-func BlockOf(verdicts []plan.Verdict) *Block {
-	var first *plan.Verdict
-	var others int
-	for i := range verdicts {
-		if v := &verdicts[i]; v.Action == model.Keep && v.Term == plan.Blocking {
-			if others++; first == nil || (first.Reason == model.ReasonStuck && v.Reason != model.ReasonStuck) {
-				first = v
-			}
-		}
-	}
-	if first == nil {
-		return nil
-	}
-	return &Block{string(first.Reason), first.String() + more(others-1) + ": " + first.Detail}
 }

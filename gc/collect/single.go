@@ -35,7 +35,7 @@ func (j Job) DeleteSome(ctx context.Context, uids map[string]bool) ([]Some, erro
 	if err != nil {
 		return nil, err
 	}
-	r.remember(verdicts[:len(verdicts)-countKept(verdicts)])
+	r.remember(deletesOf(verdicts))
 	var results []Some
 	var deletes []plan.Verdict
 	for _, v := range verdicts {

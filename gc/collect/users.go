@@ -14,10 +14,7 @@ import (
 func (j *Job) users(ctx context.Context, verdicts []plan.Verdict, asked map[string]bool) ([]plan.User, error) {
 	going, names := map[string]bool{}, map[model.Ref]bool{}
 	places := map[model.GroupKind]map[string]bool{}
-	for _, v := range verdicts {
-		if v.Action != model.Delete {
-			break
-		}
+	for _, v := range deletesOf(verdicts) {
 		going[v.UID], names[v.Named()] = true, true
 		if places[v.GroupKind()] == nil {
 			places[v.GroupKind()] = map[string]bool{}
