@@ -15,13 +15,15 @@ import (
 
 // amendment is an operator's word on recorded objects.
 type amendment struct {
+	// dooms is true if the objects will be deleted.
+	dooms bool
 	need  func(*call, ...*model.Record) error
 	apply func(*lifecycle.Controller, context.Context, model.Key, []string, string) error
 }
 
 var (
-	claiming  = amendment{(*call).needToDelete, (*lifecycle.Controller).Claim}
-	releasing = amendment{func(c *call, _ ...*model.Record) error { return c.need(onCluster("update", c.key)) }, (*lifecycle.Controller).Release}
+	claiming  = amendment{true, (*call).needToDelete, (*lifecycle.Controller).Claim}
+	releasing = amendment{false, func(c *call, _ ...*model.Record) error { return c.need(onCluster("update", c.key)) }, (*lifecycle.Controller).Release}
 )
 
 func (a amendment) one(c *call) (any, error) {
@@ -39,11 +41,11 @@ func (a amendment) one(c *call) (any, error) {
 }
 
 func (a amendment) many(c *call) (any, error) {
-	records, err := c.selected()
+	records, err := a.selected(c)
 	if err == nil {
 		records, err = a.run(c, records)
 	}
-	return wire.List[wire.Object]{Items: objectsOf(c.key, records)}, err
+	return wire.List[wire.Object]{Items: objectsOf(c.key, records), Warning: c.query.warning(len(records), "")}, err
 }
 
 // run returns the records as they are afterwards.
@@ -58,40 +60,68 @@ func (a amendment) run(c *call, records []*model.Record) ([]*model.Record, error
 	return c.records(uids...)
 }
 
-// selected returns the records that both the query and the body choose.
-func (c *call) selected() (records []*model.Record, err error) {
+// selection adds the body's filters to the query's, and returns the body's UIDs.
+func (c *call) selection() ([]string, error) {
+	// Only the map tells a field that is empty from one that is left out.
 	var body wire.Selection
-	if err := c.decode(&body); err != nil {
+	var fields map[string]any
+	if err := c.decode(&body, &fields); err != nil {
 		return nil, err
 	}
 	q, values := &c.query, url.Values{}
-	for name, value := range map[string]string{
-		kindParam.Name: body.Kind, nameParam.Name: body.Name,
-		originParam.Name: string(body.Origin), stateParam.Name: string(body.State), reasonParam.Name: string(body.Reason),
-	} {
-		if value != "" {
+	for name, value := range fields {
+		switch value := value.(type) {
+		case nil:
+			return nil, badRequest("bad body: %s is null", name)
+		case string:
 			values.Set(name, value)
 		}
 	}
-	for name, value := range map[string]*string{groupParam.Name: body.Group, namespaceParam.Name: body.Namespace} {
-		if value != nil {
-			values.Set(name, *value)
-		}
+	q.all, q.dryRun = q.all || body.All, q.dryRun || body.DryRun
+	return body.UIDs, q.set(values, []Param{kindParam, nameParam, originParam, stateParam, reasonParam, groupParam, namespaceParam})
+}
+
+// selected returns the records that both the query and the body choose.
+func (a amendment) selected(c *call) (records []*model.Record, _ error) {
+	uids, err := c.selection()
+	q, word := &c.query, c.query.Kind
+	empty := func(value *string) bool { return value != nil && *value == "" }
+	switch {
+	case err != nil:
+		return nil, err
+	case uids == nil && q.Filter == (store.Filter{}) && q.reason == "" && !q.all:
+		return nil, badRequest("that would choose every object: give a filter, uids or all")
+	case uids == nil && a.dooms && q.Kind+q.Name == "" && (empty(q.Namespace) || empty(q.Group)):
+		return nil, badRequest("an empty namespace or group would claim all that has none: give a kind or names with it")
 	}
-	if err := q.set(values, []Param{kindParam, nameParam, originParam, stateParam, reasonParam, groupParam, namespaceParam}); err != nil {
+	if err := c.resolveOneKind(); err != nil {
 		return nil, err
 	}
-	if q.Filter == (store.Filter{}) && q.reason == "" && body.UIDs == nil && !q.all && !body.All {
-		return nil, badRequest("that would choose every object: give a filter, uids or all")
+	if q.Remaining = true; uids != nil {
+		return c.named(uids)
 	}
-	q.dryRun, q.Remaining = q.dryRun || body.DryRun, true
-	c.resolveKind(c.key)
-	if body.UIDs == nil {
-		err = c.each(q.Filter, func(r *model.Record) { records = append(records, r) })
-		return q.sift(records), err
+	err = c.each(q.Filter, func(r *model.Record) { records = append(records, r) })
+	records = q.sift(records)
+	for _, r := range records {
+		// Kinds that are no longer served are known only from their records.
+		if word != "" && r.GroupKind() != records[0].GroupKind() {
+			return nil, ambiguous(word, records[0].GroupKind(), r.GroupKind())
+		}
 	}
-	records, err = c.records(slices.Compact(slices.Sorted(slices.Values(body.UIDs)))...)
-	return slices.DeleteFunc(q.sift(records), func(r *model.Record) bool {
-		return r.State == model.Gone || !q.names(r.Ref) || !allows(q.Origin, r.Origin) || !allows(q.State, r.State)
-	}), err
+	return records, err
+}
+
+// named returns the records of some UIDs, less those that are gone. The filters have to let each through.
+func (c *call) named(uids []string) ([]*model.Record, error) {
+	records, err := c.records(slices.Compact(slices.Sorted(slices.Values(uids)))...)
+	if err != nil {
+		return nil, err
+	}
+	records = slices.DeleteFunc(records, func(r *model.Record) bool { return r.State == model.Gone })
+	for _, r := range records {
+		if q := &c.query; !q.Names(r.Ref, r.Resource) || !q.explains(r) || !allows(q.Origin, r.Origin) || !allows(q.State, r.State) {
+			return nil, badRequest("%s is named, but the filter leaves it out: nothing was changed", r.Ref)
+		}
+	}
+	return records, nil
 }

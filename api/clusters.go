@@ -65,7 +65,7 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 	out := wire.Cluster{
 		Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation, Reason: c.Reason, Message: c.Message, Tracked: !c.Untracked,
 		RemoveAt: wire.Time(c.RemoveAt), Objects: c.Remaining() - c.Released, Origins: c.Objects, Released: c.Released, Leaks: c.Leaks,
-		Removals: convert(c.Removals, wire.RemovalOf),
+		Removals: convert(c.Removals, wire.RemovalOf), Home: c.Namespace == s.controller.Namespace,
 	}
 	if c.Request != nil {
 		out.RequestedBy = c.Request.User

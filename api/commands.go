@@ -121,10 +121,10 @@ func (c *call) refOf(body wire.Record) (model.Ref, error) {
 	if ref.Group = cmp.Or(ref.Group, gv.Group); ref.Group != "" || body.APIVersion != "" {
 		c.query.Group = &ref.Group
 	}
-	if found := c.resolveKind(c.key); len(found) > 1 {
-		return ref, badRequest("bad body: %q may be %s or %s, so give its group", body.Kind, found[0], found[1])
-	} else if len(found) == 1 {
-		ref.Group, ref.Kind = found[0].Group, found[0].Kind
+	if err := c.resolveOneKind(); err != nil {
+		return ref, err
+	} else if c.query.resolved != "" {
+		ref.Group, ref.Kind = *c.query.Group, c.query.Kind
 	}
 	return ref, nil
 }

@@ -37,7 +37,7 @@ func (c *call) read(after uint64) (b batch, err error) {
 		}
 		passed := 0
 		for e := range events {
-			wanted := q.names(e.Object) && allows(q.eventType, e.Type) && allows(q.Incarnation, e.Incarnation)
+			wanted := q.Names(e.Object, c.pluralOf(tx, e)) && allows(q.eventType, e.Type) && allows(q.Incarnation, e.Incarnation)
 			if b.more = (wanted && len(b.events) == q.limit) || passed == effort; b.more {
 				break
 			}
@@ -52,23 +52,36 @@ func (c *call) read(after uint64) (b batch, err error) {
 	return b, err
 }
 
+// pluralOf reads the plural of an event's kind, if the filter needs it.
+func (c *call) pluralOf(tx *store.Tx, e *model.Event) string {
+	if c.query.OrPlural && e.Object.UID != "" {
+		if record := tx.Record(c.key, e.Object.UID); record != nil {
+			return record.Resource
+		}
+	}
+	return ""
+}
+
 func (c *call) events() (any, error) {
-	c.resolveKind(c.key)
+	if _, err := c.resolveKind(c.key); err != nil {
+		return nil, err
+	}
 	after := max(c.query.after, c.query.from.position)
 	committed := c.store.Committed()
 	b, err := c.read(after)
 	if err != nil {
 		return nil, err
 	}
-	if c.query.watch {
-		return nil, c.stream(b, committed)
-	}
 	page := wire.List[wire.Event]{Items: b.events}
-	if b.more {
-		page.Continue = c.query.next(b.last, 0)
-	}
 	if after < b.pruned {
 		page.Warning = prunedWarning
+	}
+	page.Warning = c.query.warning(len(page.Items), page.Warning)
+	if c.query.watch {
+		return nil, c.stream(b, committed, page.Warning)
+	}
+	if b.more {
+		page.Continue = c.query.next(b.last, 0)
 	}
 	return page, nil
 }
@@ -80,7 +93,7 @@ const (
 )
 
 // stream reads from the store at the client's pace. Nothing is queued for it, so the writer never waits.
-func (c *call) stream(b batch, committed <-chan struct{}) error {
+func (c *call) stream(b batch, committed <-chan struct{}, warning string) error {
 	if b.last > b.head {
 		return problem(http.StatusGone, "the log ends at %d, before %d: the store is another or an older one, so list again", b.head, b.last)
 	}
@@ -90,11 +103,15 @@ func (c *call) stream(b batch, committed <-chan struct{}) error {
 	}
 	defer leave()
 	c.w.Header().Set("Content-Type", streamType)
+	if warning != "" {
+		c.w.Header().Set(wire.WarningHeader, warning)
+	}
 	recheck := time.NewTicker(recheckEvery)
 	defer recheck.Stop()
 	now := make(chan struct{})
 	close(now)
-	for ; err == nil; b, err = c.read(b.last) {
+	// A stream that pruning overtakes ends, so that the client is warned when it resumes.
+	for covered := b.pruned; err == nil && b.pruned <= covered; b, err = c.read(b.last) {
 		var lines bytes.Buffer
 		for _, e := range b.events {
 			_ = json.NewEncoder(&lines).Encode(e) // an event always encodes
@@ -102,8 +119,8 @@ func (c *call) stream(b batch, committed <-chan struct{}) error {
 		if _, err := c.Write(lines.Bytes()); err != nil {
 			break
 		}
-		if b.more {
-			committed = now
+		if covered = b.head; b.more {
+			committed, covered = now, max(b.last, b.pruned)
 		}
 		select {
 		case <-committed:

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -49,28 +51,54 @@ var builtinKinds = sync.OnceValue(func() map[string][]model.GroupKind {
 const catalogWait = 2 * time.Second
 
 // resolveKind turns the query's kind, as a user would give it to kubectl, into
-// a filter, and returns the kinds that it may stand for. As there, Kubernetes'
-// own come first. A word that no target knows is taken for a kind's name: its
-// CRD may have gone.
-func (c *call) resolveKind(clusters ...model.Key) []model.GroupKind {
+// a filter, and returns the kinds that it may stand for. A word that no target
+// knows is compared with the recorded kinds and plurals: its CRD may have gone.
+// Later pages take the outcome from their cursor, and return no kinds.
+func (c *call) resolveKind(clusters ...model.Key) (found []model.GroupKind, _ error) {
 	q := &c.query
-	if q.Kind == "" {
-		return nil
+	asked := q.Kind
+	if asked == "" {
+		return nil, nil
 	}
-	word, group, qualified := strings.Cut(strings.ToLower(q.Kind), ".")
-	if qualified && q.Group != nil && *q.Group != group {
-		return nil // no kind has a dot, so the two filters match nothing
-	} else if qualified {
-		q.Kind, q.Group = word, &group
+	word, group, qualified := strings.Cut(cmp.Or(q.from.kind, strings.ToLower(asked)), ".")
+	switch {
+	case word == "":
+		return nil, badRequest("bad kind %.80q: nothing comes before the group", asked)
+	case qualified && q.Group != nil && *q.Group != group:
+		return nil, badRequest("bad kind %.80q: it is not of the group %.80q", asked, *q.Group)
+	case qualified:
+		q.Group = &group
 	}
-	var found []model.GroupKind
-	consider := func(gk model.GroupKind) {
-		if (q.Group == nil || *q.Group == gk.Group) && !slices.Contains(found, gk) {
-			found = append(found, gk)
+	if q.Kind, q.resolved = word, q.from.kind; q.token != "" {
+		q.OrPlural = q.resolved == ""
+		return nil, nil
+	}
+	found, anyGroup := c.kindsCalled(word, clusters)
+	if len(found) == 0 {
+		q.OrPlural, q.unknownKind = true, asked
+		return nil, nil
+	}
+	for _, gk := range found {
+		if gk.Kind != found[0].Kind {
+			return nil, ambiguous(asked, found[0], gk)
+		}
+	}
+	if q.Kind, q.resolved = found[0].Kind, found[0].Kind; len(found) == 1 && !anyGroup {
+		q.Group, q.resolved = &found[0].Group, q.Kind+"."+found[0].Group
+	}
+	return found, nil
+}
+
+// kindsCalled looks a word up. As in kubectl, Kubernetes' own kinds come first. A
+// kind's name, or a custom kind's plural, holds in any group, even one that has gone.
+func (c *call) kindsCalled(word string, clusters []model.Key) (found []model.GroupKind, anyGroup bool) {
+	consider := func(gk model.GroupKind, plural bool) {
+		if group := c.query.Group; (group == nil || *group == gk.Group) && !slices.Contains(found, gk) {
+			found, anyGroup = append(found, gk), anyGroup || plural || strings.EqualFold(word, gk.Kind)
 		}
 	}
 	for _, gk := range builtinKinds()[word] {
-		consider(gk)
+		consider(gk, false)
 	}
 	builtin := len(found) > 0
 	ctx, cancel := context.WithTimeout(c.r.Context(), catalogWait)
@@ -83,18 +111,36 @@ func (c *call) resolveKind(clusters ...model.Key) []model.GroupKind {
 		if catalog, err := s.Tracker.Catalog(ctx, 24*time.Hour); err == nil {
 			for gk, served := range catalog.Kinds {
 				if strings.EqualFold(word, gk.Kind) || word == served.Resource || slices.Contains(served.ShortNames, word) {
-					consider(gk)
+					consider(gk, word == served.Resource)
 				}
 			}
 		}
 	}
 	slices.SortFunc(found, func(a, b model.GroupKind) int { return strings.Compare(a.String(), b.String()) })
-	if len(found) > 0 {
-		q.Kind = found[0].Kind
+	return found, anyGroup
+}
+
+// resolveOneKind is resolveKind for a call that changes something, where a word may not stand for two kinds.
+func (c *call) resolveOneKind() error {
+	asked := c.query.Kind
+	found, err := c.resolveKind(c.key)
+	if len(found) > 1 {
+		return ambiguous(asked, found[0], found[1])
+	} else if len(found) == 1 {
+		c.query.Group = &found[0].Group
 	}
-	// `svc` means the core group's Service alone, while `service` is any group's.
-	if len(found) == 1 && !strings.EqualFold(word, q.Kind) {
-		q.Group = &found[0].Group
+	return err
+}
+
+func ambiguous(word string, a, b model.GroupKind) error {
+	return badRequest("the kind %.80q may be %s or %s, so give its group", word, a, b)
+}
+
+// warning keeps an empty list of a mistyped kind from passing for an answer. The list may have another warning already.
+func (q *query) warning(items int, other string) string {
+	if q.unknownKind == "" || items > 0 {
+		return other
 	}
-	return found
+	return strings.TrimSuffix(fmt.Sprintf("no kind that is served is called %.80q: check the spelling, and give a kind that has gone by its name or plural; %s",
+		q.unknownKind, other), "; ")
 }

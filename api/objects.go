@@ -15,10 +15,12 @@ import (
 const prunedWarning = "history that old may have been pruned: see --retain"
 
 func (c *call) objects() (any, error) {
-	c.resolveKind(c.key)
+	if _, err := c.resolveKind(c.key); err != nil {
+		return nil, err
+	}
 	q, page := &c.query, wire.List[wire.Object]{}
 	err := c.view(func(tx *store.Tx, _ *model.Cluster) error {
-		records, next := tx.Page(c.key, q.Filter, q.from.position, q.limit)
+		records, next, _ := tx.Page(c.key, q.Filter, q.from.position, q.limit)
 		page.Items, page.Continue = objectsOf(c.key, q.sift(records)), q.next(next, 0)
 		if pruned := tx.Pruned(); q.At != 0 && pruned != 0 {
 			page.Warning = prunedWarning
@@ -31,6 +33,7 @@ func (c *call) objects() (any, error) {
 		}
 		return nil
 	})
+	page.Warning = q.warning(len(page.Items), page.Warning)
 	return page, err
 }
 
@@ -47,7 +50,7 @@ func (c *call) each(f store.Filter, visit func(*model.Record)) error {
 	for position := uint64(0); c.r.Context().Err() == nil; {
 		var records []*model.Record
 		if err := c.view(func(tx *store.Tx, _ *model.Cluster) error {
-			records, position = tx.Page(c.key, f, position, wire.MaxLimit)
+			records, position, _ = tx.Page(c.key, f, position, wire.MaxLimit)
 			return nil
 		}); err != nil {
 			return err
@@ -78,24 +81,24 @@ func across[T any](c *call, item func(model.Key, *model.Record) T) (any, error) 
 	if err != nil {
 		return nil, err
 	}
-	c.resolveKind(slices.DeleteFunc(c.controller.Keys(), func(key model.Key) bool { return c.query.Kind == "" || !visible(key) })...)
-	q, page, spent := &c.query, wire.List[T]{Items: []T{}}, 0
+	targets := slices.DeleteFunc(c.controller.Keys(), func(key model.Key) bool { return c.query.Kind == "" || !visible(key) })
+	if _, err := c.resolveKind(targets...); err != nil {
+		return nil, err
+	}
+	q, page, spent := &c.query, wire.List[T]{Items: []T{}}, 0.0
 	wanted := func(cluster *model.Cluster) bool {
 		return cluster != nil && visible(cluster.Key) && (!q.Leaked || cluster.Leaks > 0)
 	}
 	err = c.store.View(func(tx *store.Tx) error {
 		// read tells whether it came to the cluster's end. A cursor's position is then 0.
 		read := func(cluster *model.Cluster, from uint64) bool {
-			records, next := tx.Page(cluster.Key, q.Filter, from, q.limit-len(page.Items))
-			for _, r := range q.sift(records) {
+			records, next, passed := tx.Page(cluster.Key, q.Filter, from, q.limit-len(page.Items))
+			kept := q.sift(records)
+			for _, r := range kept {
 				page.Items = append(page.Items, item(cluster.Key, r))
 			}
-			if spent++; q.Leaked {
-				spent += cluster.Remaining() / 40 // the store finds leaks without decoding the rest
-			} else {
-				spent += cluster.Remaining()
-			}
-			page.Continue = cursor{cluster: cluster.Key, position: next}.encode(q.seal)
+			spent += 1 + passed + float64(len(records)-len(kept))
+			page.Continue = cursor{cluster: cluster.Key, position: next, kind: q.resolved}.encode(q.seal)
 			return next == 0
 		}
 		if begun := tx.Cluster(q.from.cluster); q.from.position != 0 && wanted(begun) && !read(begun, q.from.position) {
@@ -109,6 +112,7 @@ func across[T any](c *call, item func(model.Key, *model.Record) T) (any, error) 
 		page.Continue = ""
 		return nil
 	})
+	page.Warning = q.warning(len(page.Items), "")
 	return page, err
 }
 
@@ -128,6 +132,9 @@ func (c *call) history() (any, error) {
 		for _, key := range slices.DeleteFunc(tx.Holders(uid), func(key model.Key) bool { return !visible(key) }) {
 			record, taken := tx.Record(key, uid), 0
 			history.Records = append(history.Records, wire.ObjectOf(key, record))
+			if max(record.First, q.from.position) < min(record.Last, tx.Pruned()) {
+				history.Warning = prunedWarning
+			}
 			for e := range tx.History(record, q.from.position) {
 				if events, taken = append(events, e), taken+1; taken > q.limit {
 					break

@@ -58,7 +58,9 @@ func (c *call) makePlan() (*wire.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.resolveKind(c.key)
+	if _, err := c.resolveKind(c.key); err != nil {
+		return nil, err
+	}
 	now, q := c.describe(cluster), &c.query
 	whole := &wire.Plan{
 		Cluster: c.key, Phase: now.Phase, Incarnation: now.Incarnation, Message: now.Message, RemoveAt: now.RemoveAt,
@@ -66,21 +68,23 @@ func (c *call) makePlan() (*wire.Plan, error) {
 	}
 	whole.Items = []wire.Verdict{}
 	judged := make(map[string]bool, len(verdicts))
-	add := func(v wire.Verdict) {
+	add := func(v wire.Verdict, plural string) {
 		if judged[v.UID] {
 			return
 		}
 		judged[v.UID] = true
-		if whole.Totals.Add(v.Action); q.names(v.Ref) && allows(q.action, v.Action) && allows(q.reason, v.Reason) {
+		if whole.Totals.Add(v.Action); q.Names(v.Ref, plural) && allows(q.action, v.Action) && allows(q.reason, v.Reason) {
 			whole.Items = append(whole.Items, v)
 		}
 	}
 	for _, v := range verdicts {
-		add(VerdictOf(v))
+		add(VerdictOf(v), "") // its kind is served, so the plural was resolved
 	}
-	return whole, c.each(store.Filter{State: model.Gone, Incarnation: cluster.Incarnation}, func(r *model.Record) {
-		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None})
+	err = c.each(store.Filter{State: model.Gone, Incarnation: cluster.Incarnation}, func(r *model.Record) {
+		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None}, r.Resource)
 	})
+	whole.Warning = q.warning(len(whole.Items), "")
+	return whole, err
 }
 
 // The bounds on the plans that are being paged through. The newest is always kept.

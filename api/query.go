@@ -34,6 +34,8 @@ type query struct {
 	reason    model.Reason
 	eventType model.EventType
 	after     uint64
+	// resolved is what the kind was found to mean, as KIND or KIND.GROUP. If nothing, unknownKind is the word.
+	resolved, unknownKind string
 
 	watch, now, strip, all, dryRun bool
 
@@ -92,12 +94,6 @@ func plain(value string) bool {
 	return len(value) <= longestValue && !strings.ContainsFunc(value, unicode.IsControl)
 }
 
-// names tells whether the filters on kind, group, namespace and name let an object through.
-func (q *query) names(r model.Ref) bool {
-	return (q.Kind == "" || strings.EqualFold(q.Kind, r.Kind)) && (q.Group == nil || *q.Group == r.Group) &&
-		(q.Namespace == nil || *q.Namespace == r.Namespace) && allows(q.Name, r.Name)
-}
-
 // allows tells whether a filter, which may be unset, lets a value through.
 func allows[T comparable](filter, value T) bool {
 	var unset T
@@ -115,11 +111,13 @@ type cursor struct {
 	// of is what the position lies in: a plan's snapshot, or a receipt's incarnation.
 	of      uint64
 	cluster model.Key
+	// kind is the first page's resolved, so that a target that goes meanwhile does not change the filter.
+	kind string
 }
 
 func (c cursor) encode(seal uint32) string {
 	b := binary.AppendUvarint(binary.AppendUvarint(nil, c.position), c.of)
-	b = append(b, c.cluster.String()...)
+	b = append(b, c.kind+"\x00"+c.cluster.String()...)
 	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(b, crc32.Update(seal, crc32.IEEETable, b)))
 }
 
@@ -132,7 +130,9 @@ func decodeCursor(token string, seal uint32) (c cursor, _ error) {
 	r := bytes.NewBuffer(b[:len(b)-crc32.Size])
 	c.position, _ = binary.ReadUvarint(r) // whatever is malformed fails the comparison below
 	c.of, _ = binary.ReadUvarint(r)
-	c.cluster.Namespace, c.cluster.Name, _ = strings.Cut(r.String(), "/")
+	kind, cluster, _ := strings.Cut(r.String(), "\x00")
+	c.kind = kind
+	c.cluster.Namespace, c.cluster.Name, _ = strings.Cut(cluster, "/")
 	if c.encode(seal) != token {
 		return cursor{}, bad
 	}
@@ -144,11 +144,11 @@ func (q *query) next(position, of uint64) string {
 	if position == 0 {
 		return ""
 	}
-	return cursor{position: position, of: of}.encode(q.seal)
+	return cursor{position: position, of: of, kind: q.resolved}.encode(q.seal)
 }
 
-// decode reads a body, which may be empty, into a struct. An unknown field is an error.
-func (c *call) decode(into any) error {
+// decode reads a body, which may be empty, into each of some values. An unknown field is an error.
+func (c *call) decode(into ...any) error {
 	tooLarge := problem(http.StatusRequestEntityTooLarge, "the body is larger than %d bytes", wire.MaxBody)
 	if c.r.ContentLength > wire.MaxBody {
 		return tooLarge
@@ -164,6 +164,15 @@ func (c *call) decode(into any) error {
 	if len(bytes.TrimSpace(body)) == 0 {
 		return nil
 	}
+	for _, value := range into {
+		if err := unmarshal(body, value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func unmarshal(body []byte, into any) (err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	var mistyped *json.UnmarshalTypeError

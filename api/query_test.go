@@ -25,7 +25,7 @@ func FuzzCursor(f *testing.F) {
 			assert.Equal(t, http.StatusBadRequest, statusOf(err))
 		}
 
-		c := cursor{position, of, model.Key{Namespace: "home", Name: name}}
+		c := cursor{position, of, model.Key{Namespace: "home", Name: name}, "Widget.example.com"}
 		token = c.encode(seal)
 		assert.Equal(t, url.QueryEscape(token), token)
 		decoded, err := decodeCursor(token, seal)

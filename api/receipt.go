@@ -11,7 +11,9 @@ import (
 )
 
 func (c *call) receipt() (any, error) {
-	c.resolveKind(c.key)
+	if _, err := c.resolveKind(c.key); err != nil {
+		return nil, err
+	}
 	q, receipt := &c.query, wire.Receipt{Cluster: c.key}
 	receipt.Items = []wire.Result{}
 	var removal model.Removal
@@ -29,8 +31,8 @@ func (c *call) receipt() (any, error) {
 		}
 		removal = cluster.Removals[i]
 		f := store.Receipt(removal)
-		f.Kind, f.Group, f.Namespace, f.Name = q.Kind, q.Group, q.Namespace, q.Name
-		records, next := tx.Page(c.key, f, q.from.position, q.limit)
+		f.Kind, f.OrPlural, f.Group, f.Namespace, f.Name = q.Kind, q.OrPlural, q.Group, q.Namespace, q.Name
+		records, next, _ := tx.Page(c.key, f, q.from.position, q.limit)
 		records = slices.DeleteFunc(q.sift(records), func(r *model.Record) bool { return !allows(q.outcome, r.Outcome()) })
 		receipt.Removal, receipt.Items, receipt.Continue = new(wire.RemovalOf(removal)), convert(records, wire.ResultOf), q.next(next, uint64(removal.Incarnation))
 		return nil
@@ -38,6 +40,7 @@ func (c *call) receipt() (any, error) {
 	if err == nil && receipt.Removal != nil {
 		receipt.Totals, err = c.totals(removal)
 	}
+	receipt.Warning = q.warning(len(receipt.Items), "")
 	return receipt, err
 }
 

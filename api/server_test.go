@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log/slog"
 	"math/rand/v2"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -131,6 +133,71 @@ func TestPagingSkipsAndRepeatsNothingWhileTheStoreGrows(t *testing.T) {
 		}
 		assert.ElementsMatch(t, keys, walk[model.Key](f, "/clusters?", 1+random.IntN(4), func() {}))
 	}
+}
+
+func (f *fixture) page(path string) (page wire.List[model.Ref]) {
+	response := f.open(path)
+	defer response.Body.Close()
+	require.Equal(f.t, http.StatusOK, response.StatusCode, path)
+	require.NoError(f.t, json.NewDecoder(response.Body).Decode(&page))
+	return page
+}
+
+func TestAPageOverRemovedClustersIsBounded(t *testing.T) {
+	f := newFixture(t)
+	var events []model.Event
+	for n := range 4 * effort {
+		e := created(model.Key{Namespace: "home", Name: fmt.Sprint("c", n%20)}, "Secret", n)
+		events = append(events, e, then(e, model.EventDeleted, ""))
+	}
+	f.append(events...)
+	for _, path := range []string{"/objects?name=nothing", "/objects?reason=stuck"} {
+		assert.NotEmpty(t, f.page(path).Continue, path)
+	}
+	assert.Len(t, walk[model.Ref](f, "/objects?name=object-19", 10, func() {}), 1)
+}
+
+func TestAKindThatIsNotServedIsFoundByItsRecordedPlural(t *testing.T) {
+	f := newFixture(t)
+	f.append(phase(dev, model.Removed))
+	for n := range 2 {
+		e := created(dev, "Octopus", n)
+		e.Facts.Resource = "octopi"
+		f.append(e, then(e, model.EventLeaked, model.ReasonUnreachable))
+	}
+	for _, list := range []string{"/leaks?", "/objects?", "/clusters/home/dev/objects?", "/clusters/home/dev/receipt?", "/clusters/home/dev/events?type=Created&"} {
+		for _, word := range []string{"octopi", "octopus"} {
+			assert.Len(t, walk[model.Ref](f, list+"kind="+word, 1, func() {}), 2, list+word)
+			assert.Empty(t, f.page(list+"kind="+word).Warning, list+word)
+		}
+		assert.Contains(t, f.page(list+"kind=octopy").Warning, "octopy", list)
+		assert.Empty(t, f.page(list+"kind=cm").Warning, list)
+	}
+}
+
+func TestALaterPageKeepsTheKindOfTheFirst(t *testing.T) {
+	f := newFixture(t)
+	f.append(created(dev, "Secret", 1), created(dev, "Octopus", 2))
+	q, err := parseQuery("/v1/objects", "kind=oct", []Param{kindParam})
+	require.NoError(t, err)
+	page := f.page("/objects?kind=oct&continue=" + cursor{position: 1, cluster: dev, kind: "Octopus."}.encode(q.seal))
+	assert.Len(t, page.Items, 1)
+}
+
+func TestAStreamThatPruningOvertakesEnds(t *testing.T) {
+	f := newFixture(t)
+	first := created(dev, "Secret", 1)
+	bulky := then(first, model.EventSynced, "")
+	bulky.Detail = strings.Repeat("x", 16<<10)
+	f.append(append([]model.Event{first}, slices.Repeat([]model.Event{bulky}, 1500)...)...)
+	stream := f.open("/clusters/home/dev/events?watch=true&limit=100")
+	defer stream.Body.Close()
+	assert.Empty(t, stream.Header.Get(wire.WarningHeader))
+	_, err := f.store.Prune(context.Background(), store.Retention{})
+	require.NoError(t, err)
+	defer time.AfterFunc(30*time.Second, func() { _ = stream.Body.Close() }).Stop()
+	_, err = io.Copy(io.Discard, stream.Body)
+	assert.NoError(t, err)
 }
 
 func TestHistoryMergesTheClustersThatHoldAnObject(t *testing.T) {

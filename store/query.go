@@ -9,8 +9,9 @@ import (
 
 // Filter chooses records. Its zero value chooses all.
 type Filter struct {
-	// Kind matches in any case.
-	Kind string
+	// Kind matches in any case. With OrPlural it may be the kind's plural too, which takes longer.
+	Kind     string
+	OrPlural bool
 	// Group and Namespace may be set to "": the core group, or no namespace.
 	Group, Namespace *string
 	Name             string
@@ -27,11 +28,16 @@ type Filter struct {
 
 func (f *Filter) past() bool { return f.At != 0 || f.Before != 0 }
 
-func (f *Filter) matches(r *model.Record) bool {
-	return (f.Kind == "" || strings.EqualFold(f.Kind, r.Kind)) &&
+// Names tells whether the filters on kind, group, namespace and name let an object through.
+func (f *Filter) Names(r model.Ref, plural string) bool {
+	return (f.Kind == "" || strings.EqualFold(f.Kind, r.Kind) || (f.OrPlural && strings.EqualFold(f.Kind, plural))) &&
 		(f.Group == nil || *f.Group == r.Group) &&
 		(f.Namespace == nil || *f.Namespace == r.Namespace) &&
-		(f.Name == "" || f.Name == r.Name) &&
+		(f.Name == "" || f.Name == r.Name)
+}
+
+func (f *Filter) matches(r *model.Record) bool {
+	return f.Names(r.Ref, r.Resource) &&
 		(f.Origin == "" || f.Origin == r.Origin) &&
 		(f.State == "" || f.State == r.State) &&
 		(f.Incarnation == 0 || r.In(f.Incarnation)) &&
@@ -56,7 +62,7 @@ func (f *Filter) sieve() func(tag) bool {
 		namespace = digest(*f.Namespace)
 	}
 	return func(t tag) bool {
-		return t.flags&all == all && t.flags&none == 0 && (f.Kind == "" || t.kind == kind) && (f.Namespace == nil || t.namespace == namespace)
+		return t.flags&all == all && t.flags&none == 0 && (f.Kind == "" || f.OrPlural || t.kind == kind) && (f.Namespace == nil || t.namespace == namespace)
 	}
 }
 
@@ -76,11 +82,11 @@ const (
 	replayEffort = 8
 )
 
-// Page returns up to limit records after a position, and the position to go on
-// from, which is 0 at the end. A page may be short, even empty, and not the last.
-// Positions never change, so no record is skipped or repeated.
-func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []*model.Record, next uint64) {
-	spent, position := 0.0, after
+// Page returns up to limit records after a position, the position to go on from,
+// which is 0 at the end, and the effort spent. A page may be short, even empty,
+// and not the last. Positions never change, so no record is skipped or repeated.
+func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []*model.Record, next uint64, spent float64) {
+	position := after
 	tx.visit(key, f, after, func(r *model.Record, first uint64, effort float64) bool {
 		if (r != nil && len(records) == limit) || spent >= pageEffort {
 			next = position
@@ -91,7 +97,7 @@ func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []
 		}
 		return true
 	})
-	return records, next
+	return records, next, spent
 }
 
 // visit calls fn for each record, with nil if that did not match, and with the effort that it took.

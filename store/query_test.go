@@ -58,7 +58,7 @@ func (a *author) filter(log []*model.Event) (f Filter) {
 
 func paged(tx *Tx, key model.Key, f Filter, limit int) (all []*model.Record, longest int) {
 	for after := uint64(0); ; {
-		page, next := tx.Page(key, f, after, limit)
+		page, next, _ := tx.Page(key, f, after, limit)
 		if all, longest, after = append(all, page...), max(longest, len(page)), next; next == 0 {
 			return all, longest
 		}
@@ -138,7 +138,7 @@ func TestPagingSkipsAndRepeatsNothingWhileTheStoreChanges(t *testing.T) {
 	for i, after := 0, uint64(0); i == 0 || after != 0; i++ {
 		f.view(func(tx *Tx) {
 			var page []*model.Record
-			page, after = tx.Page(dev, Filter{}, after, 4)
+			page, after, _ = tx.Page(dev, Filter{}, after, 4)
 			for _, r := range page {
 				seen = append(seen, r.UID)
 			}
@@ -158,9 +158,9 @@ func TestAPageGivesUpAfterTooManyMisses(t *testing.T) {
 	})
 	filter := Filter{Name: configMap(fmt.Sprint(pageEffort)).Name}
 	f.view(func(tx *Tx) {
-		page, next := tx.Page(dev, filter, 0, 10)
+		page, next, _ := tx.Page(dev, filter, 0, 10)
 		assert.Empty(t, page)
-		page, next = tx.Page(dev, filter, next, 10)
+		page, next, _ = tx.Page(dev, filter, next, 10)
 		assert.Len(t, page, 1)
 		assert.Zero(t, next)
 	})

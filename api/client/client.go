@@ -25,6 +25,9 @@ import (
 
 // Client talks to one daemon. It is safe for concurrent use.
 type Client struct {
+	// Warn, if set before the first call, is told why a Watch may miss events.
+	Warn func(warning string)
+
 	http *http.Client
 	// base is the URL above /v1, and where says it in words.
 	base, where string
@@ -118,6 +121,9 @@ func (c *Client) send(ctx context.Context, method, path, secret string, body []b
 		return nil, c.unreachable(ctx, err)
 	}
 	if response.StatusCode == http.StatusOK {
+		if warning := response.Header.Get(wire.WarningHeader); warning != "" && c.Warn != nil {
+			c.Warn(warning)
+		}
 		return response.Body, nil
 	}
 	defer response.Body.Close()

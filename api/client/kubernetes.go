@@ -50,7 +50,12 @@ func ThroughKubernetes(ctx context.Context, config *rest.Config, daemon login.Da
 	} else if err != nil {
 		return nil, err
 	}
-	return c.LoggedIn(config, daemon)
+	requests, err := certificates.NewForConfig(config)
+	if err != nil {
+		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
+	}
+	c.session = &session{requests: requests.CertificateSigningRequests(), daemon: daemon}
+	return c, nil
 }
 
 // proxied asks without a login whether the daemon is there, so that none is made in vain.
@@ -90,19 +95,8 @@ func namespacesOf(ctx context.Context, config *rest.Config, service string) (nam
 	return namespaces
 }
 
-// LoggedIn returns a client that proves itself to the daemon as the user of a
-// Kubernetes configuration; see package login. A Remote one needs no token then.
-func (c *Client) LoggedIn(config *rest.Config, daemon login.Daemon) (*Client, error) {
-	client, err := certificates.NewForConfig(config)
-	if err != nil {
-		return nil, fmt.Errorf("connect to %s: %w", config.Host, err)
-	}
-	daemon.Namespace = cmp.Or(daemon.Namespace, DefaultNamespace)
-	loggedIn := *c
-	loggedIn.session = &session{requests: client.CertificateSigningRequests(), daemon: daemon}
-	return &loggedIn, nil
-}
-
+// session logs in; see package login. Its secrets go only through the Service
+// that they are named for: any other server could use them at the daemon.
 type session struct {
 	requests certificates.CertificateSigningRequestInterface
 	daemon   login.Daemon

@@ -15,6 +15,7 @@ type Cluster struct {
 	Message     string      `json:"message,omitempty" doc:"Why it is in its phase."`
 	Ready       bool        `json:"ready"`
 	Tracked     bool        `json:"tracked" doc:"False once its TrackedCluster is deleted or belongs to another shard."`
+	Home        bool        `json:"home" doc:"It is in inventoryd's own namespace, and not in a tenant's."`
 	Protected   bool        `json:"protected,omitempty"`
 	GracePeriod string      `json:"gracePeriod,omitempty"`
 	RemoveAt    time.Time   `json:"removeAt,omitzero" doc:"When the grace period ends."`

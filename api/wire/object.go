@@ -114,7 +114,7 @@ type Record struct {
 // Selection is the body of a call to claim or release several objects. Every
 // field that is set must match. It never chooses an object that is gone.
 type Selection struct {
-	UIDs      []string     `json:"uids,omitzero" doc:"An empty list chooses nothing."`
+	UIDs      []string     `json:"uids,omitzero" doc:"An empty list chooses nothing. One that the other fields leave out is an error."`
 	Kind      string       `json:"kind,omitempty"`
 	Group     *string      `json:"group,omitempty"`
 	Namespace *string      `json:"namespace,omitempty"`

@@ -23,6 +23,9 @@ const (
 // PingPath is no part of the API. It answers anyone, with nothing.
 const PingPath = "/ping"
 
+// WarningHeader holds for an event stream what Warning does for a List.
+const WarningHeader = "X-Inventoryd-Warning"
+
 // List is one page. It may be short, even empty, and not be the last.
 type List[T any] struct {
 	Items    []T    `json:"items"`

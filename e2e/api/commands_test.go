@@ -38,6 +38,8 @@ func TestQuestions(t *testing.T) {
 	assert.Empty(t, parsed[wire.List[wire.Object]](t, run("objects", c.Name, "--at", "2d", "-o", "json")).Items)
 	first := parsed[wire.List[wire.Object]](t, run("objects", c.Name, "--limit", "3", "-o", "json"))
 	assert.Equal(t, "configmap/coredns\n", ok(t, run("objects", c.Name, "--continue", first.Continue, "-o", "name")))
+	_, hint, _ := strings.Cut(run("objects", c.Name, "--at", "0s", "--limit", "3").Stderr, "add ")
+	assert.Equal(t, "configmap/coredns\n", ok(t, run(append([]string{"objects", c.Name, "--at", "0s", "-o", "name"}, strings.Fields(hint)...)...)))
 	for command, path := range map[string]string{"objects": "/objects", "events": "/events", "plan": "/plan"} {
 		want := string(get[json.RawMessage](w, c.Path+path))
 		assert.JSONEq(t, want, ok(t, run(command, c.Name, "-o", "json")))
@@ -66,6 +68,7 @@ func TestQuestions(t *testing.T) {
 	assert.Contains(t, why.Stderr, made[2].UID())
 	assert.Contains(t, ok(t, run("why", made[2].UID())), "Deleted")
 
+	assert.Contains(t, ok(t, run("completion", "bash")), "__start_inventoryd")
 	assert.Contains(t, run("receipt", c.Name).Stderr, "no removal has begun")
 	assert.Contains(t, ok(t, world.Run(t, "", "__complete", "plan", "--data-dir", w.Daemon.Dir, "")), c.Name+"\n")
 }
@@ -80,7 +83,8 @@ func withoutDetails(lines []string) []string {
 func TestMistakesGetOneLineAndAnExitCode(t *testing.T) {
 	w := parallel(t)
 	c, ns, run := w.Cluster(""), w.NewNamespace(), w.Daemon.Run
-	c.Install(world.ConfigMap(ns, c.Name), world.ConfigMap(w.NewNamespace(), c.Name))
+	other := w.NewNamespace()
+	c.Install(world.ConfigMap(ns, c.Name), world.ConfigMap(other, c.Name))
 	twin := w.Track(world.TrackedCluster(ns, c.Name))
 	twin.AwaitPhase(model.Pending)
 	own := world.Home + "/" + c.Name
@@ -92,6 +96,17 @@ func TestMistakesGetOneLineAndAnExitCode(t *testing.T) {
 	fails(t, 2, "choose one with -n", run("plan", c.Name))
 	fails(t, 2, "name one of them", run("release", own, "cm/"+c.Name))
 	fails(t, 2, "it is empty", run("claim", own, "--kind", ""))
+	fails(t, 2, "given twice", run("release", own, "--object-namespace", ns, "--object-namespace", "b"))
+	fails(t, 2, "given twice", run("claim", own, "--group", "", "--group", "apps"))
+	fails(t, 2, "given twice", run("record", own, "cm/a", "--uid", "a", "--uid", "b"))
+	fails(t, 2, "give a kind or names", run("claim", own, "--object-namespace", ""))
+	fails(t, 2, "give a kind or names", run("claim", own, "--group", "", "--origin", "unproven"))
+	fails(t, 2, "the filter leaves it out", run("release", own, "cm/"+c.Name, "cm/"+other+"/"+c.Name, "--object-namespace", ns))
+	fails(t, 2, "name the file", run("backup", "-o", "json"))
+	fails(t, 2, "table, wide", run("backup", "-o", filepath.Join(t.TempDir(), "backup.db")))
+	fails(t, 2, "rebuild", run("compact", "--rebuild", "--retain", "1h"))
+	fails(t, 2, "negative", run("serve", "--retain", "-1h"))
+	fails(t, 2, "needs --data-dir", world.Run(t, "", "serve"))
 	fails(t, 2, "a filter or --all", run("claim", own))
 	fails(t, 2, "--uid", run("record", own, "cm/a"))
 	fails(t, 3, `no cluster named "nothing"`, run("plan", "nothing"))
@@ -184,7 +199,7 @@ func TestRecordClaimAndRelease(t *testing.T) {
 	ok(t, world.Run(t, string(text), "--data-dir", w.Daemon.Dir, "record", c.Name, "-f", "-"))
 	assert.Contains(t, ok(t, run("claim", c.Name, "--origin", "unproven", "--dry-run")), "3 would be claimed")
 	assert.Contains(t, ok(t, run("claim", c.Name, "cm/a")), "1 claimed")
-	assert.Contains(t, ok(t, run("claim", c.Name, "--kind", "pc", "--origin", "unproven")), "1 claimed")
+	assert.Contains(t, ok(t, run("claim", c.Name, "--kind", "pc", "--object-namespace", "", "--origin", "unproven")), "1 claimed")
 	assert.Contains(t, ok(t, run("release", c.Name, released[0].UID())), "1 released")
 	assert.Contains(t, ok(t, run("release", c.Name, "--object-namespace", shared)), "2 released")
 	fails(t, 3, "no such object", run("release", c.Name, "--kind", "secrets"))
@@ -194,13 +209,22 @@ func TestRecordClaimAndRelease(t *testing.T) {
 	w.AssertAlive(append(released, untouched)...)
 	assert.Equal(t, []string{"b"}, names(w, "/leaks?reason=unproven&cluster="+world.Home+"/"+c.Name))
 	assert.Contains(t, ok(t, run("why", released[0].UID())), "released it")
+
+	late := run("claim", c.Name, "cm/b")
+	assert.Contains(t, ok(t, late), "1 claimed")
+	assert.Contains(t, late.Stderr, "stays until: inventoryd remove "+keyOf(c).String())
+	world.Until(t, "the claim to count as late", func() bool { return c.Row("objects", untouched).Reason == "late" })
+	w.AssertAlive(untouched)
+	ok(t, run("remove", keyOf(c).String(), "--yes"))
+	w.AwaitGone(untouched)
 }
 
 func TestBackupRestores(t *testing.T) {
 	w := parallel(t)
 	c := w.Cluster("")
 	made, file := c.One(world.ConfigMap(w.NewNamespace(), "a")), filepath.Join(t.TempDir(), "backup.db")
-	ok(t, w.Daemon.Run("backup", file))
+	assert.Contains(t, ok(t, w.Daemon.Run("backup", file)), "Wrote and verified "+file)
+	assert.Equal(t, file, parsed[struct{ Path string }](t, w.Daemon.Run("backup", file, "-o", "json")).Path)
 	saved, err := os.ReadFile(file)
 	require.NoError(t, err)
 	for _, backup := range []string{string(saved), ok(t, w.Daemon.Run("backup"))} {

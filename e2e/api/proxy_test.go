@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	certificates "k8s.io/client-go/kubernetes/typed/certificates/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
@@ -142,11 +143,24 @@ func TestThroughTheAPIServer(t *testing.T) {
 	assert.Equal(t, 6, alice("clusters").Code)
 	w.Daemon.Start("--listen", address)
 	assert.Equal(t, 200, status(inventory.Clusters(ctx, client.Filter{})))
-	direct, err := client.Remote(&rest.Config{Host: address, TLSClientConfig: rest.TLSClientConfig{CAData: pinned}})
-	require.NoError(t, err)
 	for daemon, want := range map[login.Daemon]int{{Namespace: "tools"}: 200, {Namespace: "elsewhere"}: 401, {Namespace: "tools", Shard: "b"}: 401} {
-		loggedIn, err := direct.LoggedIn(config, daemon)
+		secret, request, err := daemon.NewRequest()
 		require.NoError(t, err)
-		assert.Equal(t, want, status(loggedIn.Clusters(ctx, client.Filter{})), daemon)
+		_, err = certificates.NewForConfigOrDie(config).CertificateSigningRequests().Create(ctx, request, metav1.CreateOptions{})
+		require.NoError(t, err)
+		direct := &rest.Config{Host: "https://" + address, TLSClientConfig: rest.TLSClientConfig{CAData: pinned}}
+		direct.Wrap(func(next http.RoundTripper) http.RoundTripper { return withLogin{next, secret} })
+		assert.Equal(t, want, statusOf(t, direct, http.MethodGet, "/v1/clusters", ""), daemon)
 	}
+}
+
+type withLogin struct {
+	next   http.RoundTripper
+	secret string
+}
+
+func (w withLogin) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set(login.Header, w.secret)
+	return w.next.RoundTrip(r)
 }

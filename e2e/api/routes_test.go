@@ -95,6 +95,13 @@ func TestBadRequestsGetAProblem(t *testing.T) {
 		{"POST " + c.Path + "/objects/unheard-of/claim", nil, 404, "no record"},
 		{"POST " + c.Path + "/release", nil, 400, "every object"},
 		{"POST " + c.Path + "/release?kind=", nil, 400, "empty"},
+		{"POST " + c.Path + "/release?kind=.", nil, 400, "nothing comes before the group"},
+		{"POST " + c.Path + "/release", map[string]any{"kind": "cm", "name": ""}, 400, "it is empty"},
+		{"POST " + c.Path + "/release", map[string]any{"kind": "cm", "Name": ""}, 400, "Name"},
+		{"POST " + c.Path + "/release", map[string]any{"kind": "cm", "uids": nil}, 400, "uids is null"},
+		{"POST " + c.Path + "/claim", map[string]any{"kind": "cm", "origin": ""}, 400, "bad origin"},
+		{"POST " + c.Path + "/claim?namespace=", nil, 400, "give a kind or names"},
+		{"GET " + c.Path + "/objects?kind=deploy.apps&group=batch", nil, 400, "not of the group"},
 		{"POST " + c.Path + "/release", wire.Selection{UIDs: []string{made[0].UID(), "unheard-of"}}, 404, "no record"},
 	} {
 		method, path, _ := strings.Cut(tc.request, " ")

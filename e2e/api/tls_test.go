@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"inventoryd.dev/inventoryd/api"
 	"inventoryd.dev/inventoryd/api/auth"
 	"inventoryd.dev/inventoryd/api/client"
+	"inventoryd.dev/inventoryd/api/login"
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/world"
@@ -213,6 +215,41 @@ func TestRightsOverTLS(t *testing.T) {
 	}
 	assert.Equal(t, 403, client.Status(err), err)
 	assert.NotContains(t, w.Daemon.Log(), u.config.BearerToken)
+}
+
+func TestCommandsOverTLS(t *testing.T) {
+	address, w, dir := freeAddress(t), world.New(t), t.TempDir()
+	w.Daemon.Restart("--listen", address)
+	c, ns := tenantCluster(w)
+	copied(c, world.ConfigMap(ns, "a"))
+	u, token, backup := newTenant(w, address, ns), filepath.Join(dir, "token"), filepath.Join(dir, "backup.db")
+	require.NoError(t, os.WriteFile(token, []byte(u.config.BearerToken+"\n"), 0o600))
+	u.grant(ns, onClusters("get, update"))
+	u.grant(ns, `apiGroups: [""], resources: [configmaps], verbs: [delete]`)
+	u.grant("", "apiGroups: [inventoryd.dev], resources: [trackedclusters/backup], verbs: [get]")
+	run := func(args ...string) world.Output {
+		return world.Run(t, "", append(args, "--server", address, "--certificate-authority", u.config.CAFile, "--token-file", token)...)
+	}
+	world.Until(t, "the right to back up", func() bool { return run("backup", backup).Code == 0 })
+	ok(t, world.Run(t, "", "verify", backup))
+	assert.Equal(t, model.Created, parsed[wire.List[wire.Object]](t, run("claim", c.Name, "-n", ns, "cm/a", "-o", "json")).Items[0].Origin)
+	assert.Contains(t, parsed[wire.List[wire.Object]](t, run("release", c.Name, "-n", ns, "cm/a", "-o", "json")).Items[0].ReleasedBy, u.account.GetName())
+}
+
+func TestAServerGetsOnlyTheTokenThatWasGivenForIt(t *testing.T) {
+	w, seen := parallel(t), make(chan http.Header, 8)
+	server := httptest.NewTLSServer(http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		seen <- r.Header
+		_, _ = reply.Write([]byte(`{"items": []}`))
+	}))
+	defer server.Close()
+	args := []string{"clusters", "--kubeconfig", w.Kubeconfig, "--server", server.URL, "--insecure-skip-tls-verify"}
+	fails(t, 2, "--server needs --token", world.Run(t, "", args...))
+	assert.Empty(t, seen)
+	ok(t, world.Run(t, "", append(args, "--token", "given")...))
+	header := <-seen
+	assert.Equal(t, []string{"Bearer given"}, header.Values("Authorization"))
+	assert.Empty(t, header.Get(login.Header))
 }
 
 func TestCertificateReloads(t *testing.T) {

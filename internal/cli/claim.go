@@ -17,7 +17,7 @@ func (a *app) claimCommand() *cobra.Command {
 	return a.amending(&cobra.Command{
 		Use:   "claim CLUSTER [KIND/NAME | KIND/NAMESPACE/NAME | UID]...",
 		Short: "Declare recorded objects the cluster's creations, so that they go with it",
-		Long:  "Declare recorded objects the cluster's creations, by name or by filter. If the cluster has been removed, they go at once.",
+		Long:  "Declare recorded objects the cluster's creations, by name or by filter. If its removal has ended, they stay as `late` until `inventoryd remove`.",
 		Example: `  inventoryd claim dev pc/dev-high
   inventoryd claim dev --kind cm --origin unproven --dry-run`,
 	}, "claimed", (*client.Client).ClaimMany)
@@ -61,15 +61,26 @@ func (a *app) amending(cmd *cobra.Command, done string, send amend) *cobra.Comma
 		if err != nil {
 			return err
 		} else if len(list.Items) == 0 {
+			r.out.Warn(list.Warning)
 			return exitWith(exitNotFound, fmt.Errorf("%s has no such object, or it is gone", key))
 		}
 		if err = r.out.Objects(list, false); s.DryRun {
 			r.out.Say("%d would be %s. Nothing was changed.", len(list.Items), done)
 		} else {
 			r.out.Say("%d %s.", len(list.Items), done)
+			if cmd.Name() == "claim" {
+				r.noteLate(key)
+			}
 		}
 		return err
 	})
+}
+
+// noteLate says that no removal is coming for what was claimed. The claim stands even if that cannot be learned.
+func (r *request) noteLate(key model.Key) {
+	if c, err := r.Cluster(r.ctx, key); err == nil && c.Phase.Ended() {
+		r.out.Remark("%s is %s, so what was claimed stays until: inventoryd remove %s", key, c.Phase, key)
+	}
 }
 
 // uidOf finds the one object of a cluster that an argument names, and that is not gone.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -13,17 +14,17 @@ func (a *app) compactCommand() *cobra.Command {
 	var rebuild bool
 	cmd := &cobra.Command{
 		Use:   "compact",
-		Short: "Drop old history from a stopped daemon's store, and shrink its file",
-		Long: `Drop the history beyond the retention from the store in --data-dir, and write the
-file anew with no free space. Nothing that a plan, a receipt or an open leak needs
-is dropped. The daemon has to be stopped, and the volume needs room for the new file.`,
+		Short: "Shrink a stopped daemon's store, and drop old history if asked",
+		Long: `Write the store in --data-dir anew with no free space. History is dropped only
+beyond --retain or --retain-events, and never what a plan, a receipt or an open leak
+needs. The daemon has to be stopped, and the volume needs room for the new file.`,
 		Example: `  inventoryd compact --data-dir /var/lib/inventoryd
   inventoryd compact --data-dir /var/lib/inventoryd --retain 168h`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&keep.Age, "retain", store.DefaultRetention.Age, "keep history that no plan, receipt or leak needs for this long")
-	flags.Uint64Var(&keep.Events, "retain-events", store.DefaultRetention.Events, "and for at most this many events")
+	flags.DurationVar(&keep.Age, "retain", 0, "drop history that is older than this; by default, none")
+	flags.Uint64Var(&keep.Events, "retain-events", 0, "drop history that is further back than this many events; by default, none")
 	flags.BoolVar(&rebuild, "rebuild", false, "drop nothing, and fold the views anew from the log; that mends damage which has spared the log")
 	cmd.MarkFlagsMutuallyExclusive("rebuild", "retain")
 	cmd.MarkFlagsMutuallyExclusive("rebuild", "retain-events")
@@ -41,6 +42,13 @@ is dropped. The daemon has to be stopped, and the volume needs room for the new 
 				return err
 			}
 			return printReplaced(printer(), "Rebuilt", storeReport{path, &summary, previous})
+		}
+		// The daemon's own retention is not known here, so a flag that is left out sets no limit.
+		if !flags.Changed("retain") {
+			keep.Age = math.MaxInt64
+		}
+		if !flags.Changed("retain-events") {
+			keep.Events = math.MaxUint64
 		}
 		before, after, err := store.Compact(cmd.Context(), a.dataDir, keep)
 		if err != nil {

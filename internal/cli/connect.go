@@ -36,7 +36,7 @@ const (
 func (r *remoteFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVarP(&r.server.Host, "server", "s", "", "the URL of the daemon's --listen")
-	flags.StringVar(&r.server.BearerToken, "token", "", "a Kubernetes token for --server; the default is $"+tokenVariable+", or else a login through the kubeconfig")
+	flags.StringVar(&r.server.BearerToken, "token", "", "a Kubernetes token for --server; the default is $"+tokenVariable)
 	flags.StringVar(&r.server.BearerTokenFile, "token-file", "", "a file that holds the token for --server")
 	flags.StringVar(&r.server.CAFile, "certificate-authority", "", "a file with the certificate by which to trust --server")
 	flags.BoolVar(&r.server.Insecure, "insecure-skip-tls-verify", false, "trust whoever answers at --server")
@@ -71,17 +71,14 @@ func (a *app) connect(cmd *cobra.Command) (*client.Client, error) {
 	if server.BearerTokenFile == "" {
 		server.BearerToken = cmp.Or(server.BearerToken, os.Getenv(tokenVariable))
 	}
+	if server.BearerToken+server.BearerTokenFile == "" {
+		return nil, usage("--server needs --token, --token-file or $%s; without --server, the command logs in through the kubeconfig", tokenVariable)
+	}
 	remote, err := client.Remote(&server)
 	if err != nil {
 		return nil, exitWith(exitUsage, err)
-	} else if server.BearerToken+server.BearerTokenFile != "" {
-		return remote, nil
 	}
-	config, err := a.restConfig()
-	if err != nil {
-		return nil, exitWith(exitDenied, fmt.Errorf("--server needs --token, or a kubeconfig to log in with: %w", err))
-	}
-	return remote.LoggedIn(config, daemon)
+	return remote, nil
 }
 
 // request is one run of a command that talks to a daemon.
@@ -114,7 +111,9 @@ func (a *app) talking(cmd *cobra.Command, run func(r *request, args []string) er
 		if err != nil {
 			return err
 		}
-		return run(&request{a, c, cmd, cmd.Context(), printer()}, args)
+		out := printer()
+		c.Warn = out.Warn
+		return run(&request{a, c, cmd, cmd.Context(), out}, args)
 	}
 	return cmd
 }
@@ -139,12 +138,18 @@ func (a *app) onCluster(cmd *cobra.Command, run func(r *request, key model.Key, 
 	})
 }
 
-// contextNamespace is the kubeconfig's, if someone chose it and the kubeconfig is in use.
-func (r *request) contextNamespace() string {
+// kubeconfigNamespace is the context's, if the kubeconfig is in use.
+func (r *request) kubeconfigNamespace() string {
 	if r.viaSocket(r.cmd) && r.kubeconfig+r.context == "" {
 		return ""
 	}
-	if namespace, _, err := r.clientConfig().Namespace(); err == nil && namespace != "default" {
+	namespace, _, _ := r.clientConfig().Namespace() // without a kubeconfig there is none
+	return namespace
+}
+
+// contextNamespace is the kubeconfig's, if someone chose it.
+func (r *request) contextNamespace() string {
+	if namespace := r.kubeconfigNamespace(); namespace != "default" {
 		return namespace
 	}
 	return ""
@@ -158,7 +163,8 @@ func (r *request) scope(all bool) string {
 	return cmp.Or(r.namespace, r.contextNamespace())
 }
 
-// locate finds the cluster that an argument names.
+// locate finds the cluster that an argument names. A bare name lets a command
+// that changes something into no tenant's namespace but the context's.
 func (r *request) locate(arg string) (model.Key, error) {
 	key := model.Key{Namespace: r.namespace, Name: arg}
 	if namespace, name, both := strings.Cut(arg, "/"); both {
@@ -181,7 +187,12 @@ func (r *request) locate(arg string) (model.Key, error) {
 	case len(found.Items) == 0:
 		return key, exitWith(exitNotFound, fmt.Errorf("there is no cluster named %q: `inventoryd clusters -A` lists them", key.Name))
 	case len(found.Items) == 1:
-		return found.Items[0].Key, nil
+		only := found.Items[0]
+		if r.cmd.GroupID == changing && !only.Home && only.Namespace != r.kubeconfigNamespace() {
+			return key, exitWith(exitNotFound, fmt.Errorf("there is no cluster named %q in %s: if you mean %s, name it in full",
+				key.Name, strings.TrimPrefix(key.Namespace+" or in inventoryd's own namespace", " or in "), only.Key))
+		}
+		return only.Key, nil
 	case slices.ContainsFunc(found.Items, func(c wire.Cluster) bool { return c.Key == key }):
 		return key, nil
 	}

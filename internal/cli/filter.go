@@ -43,12 +43,12 @@ func filterFlags(cmd *cobra.Command, operation string) *client.Filter {
 				if len(p.Values) > 0 && len(p.Values) <= len(model.Phases) {
 					help += ": " + strings.Join(p.Values, ", ")
 				}
-				flags.Var(parser{"string", func(value string) error { return setOnce(words[name], value) }}, name, help)
+				flags.Var(once(words[name]), name, help)
 				completeFlag(cmd, name, p.Values)
 			case name == "group":
-				flags.Var(parser{"string", func(value string) error { f.Group = &value; return nil }}, name, `the kind's API group; "" is the core group`)
+				flags.Var(onceOrEmpty(&f.Group), name, `the kind's API group; "" is the core group`)
 			case name == "namespace":
-				flags.Var(parser{"string", func(value string) error { f.Namespace = &value; return nil }}, "object-namespace", `the object's namespace; "" chooses what has none`)
+				flags.Var(onceOrEmpty(&f.Namespace), "object-namespace", `the object's namespace; "" chooses what has none`)
 			case name == "incarnation":
 				flags.IntVar(&f.Incarnation, name, 0, help)
 			case name == "after":
@@ -66,13 +66,31 @@ func filterFlags(cmd *cobra.Command, operation string) *client.Filter {
 	return f
 }
 
+var errTwice = errors.New("it is given twice")
+
+// once is a flag that takes one value, which is not empty.
+func once(field *string) parser {
+	return parser{"string", func(value string) error { return setOnce(field, value) }}
+}
+
+// onceOrEmpty is a flag that takes one value, which may be empty.
+func onceOrEmpty(field **string) parser {
+	return parser{"string", func(value string) error {
+		if *field != nil && **field != value {
+			return errTwice
+		}
+		*field = &value
+		return nil
+	}}
+}
+
 // setOnce refuses what would widen a filter unnoticed, such as a shell variable that is not set.
 func setOnce(field *string, value string) error {
 	switch {
 	case value == "":
 		return errors.New("it is empty")
 	case *field != "" && *field != value:
-		return errors.New("it is given twice")
+		return errTwice
 	}
 	*field = value
 	return nil

@@ -1,6 +1,10 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+)
 
 func (a *app) objectsCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,6 +39,10 @@ func (a *app) objectsCommand() *cobra.Command {
 		list, err := r.Objects(r.ctx, key, *filter)
 		if err != nil {
 			return err
+		}
+		if !filter.At.IsZero() {
+			// An age would mean another moment by then.
+			r.out.Resume = "--at " + filter.At.UTC().Format(time.RFC3339Nano)
 		}
 		return r.out.Objects(list, false)
 	})

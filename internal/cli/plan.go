@@ -22,13 +22,20 @@ func (a *app) planCommand() *cobra.Command {
 		}
 		closing := "Nothing was changed."
 		if plan.Cancellable {
-			closing += " To stop: inventoryd cancel " + cmd.Flags().Arg(0)
-			if r.namespace != "" {
-				closing += " -n " + r.namespace
-			}
+			closing += " To stop: inventoryd cancel " + r.nameToChange(key, cmd.Flags().Arg(0))
 		} else if plan.Phase == model.Scheduled {
 			closing += " To hold it, annotate the TrackedCluster with hold.inventoryd.dev/NAME."
 		}
 		return r.out.Plan(plan, closing)
 	})
+}
+
+// nameToChange is how a command that changes a cluster has to name it: as it was typed, if that will do.
+func (r *request) nameToChange(key model.Key, typed string) string {
+	if r.namespace != "" {
+		return typed + " -n " + r.namespace
+	} else if c, err := r.Cluster(r.ctx, key); err == nil && c.Home {
+		return typed
+	}
+	return key.String()
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
+	"k8s.io/utils/ptr"
 
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/model"
@@ -24,16 +25,19 @@ func (a *app) recordCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(2),
 	}
 	var one wire.Record
+	var group, namespace *string
+	var file string
 	flags := cmd.Flags()
-	flags.StringVar(&one.UID, "uid", "", "the object's UID")
-	flags.StringVar(&one.Group, "group", "", "the kind's API group, if the kind alone is ambiguous")
-	flags.StringVar(&one.Namespace, "object-namespace", "", "the object's namespace")
-	file := flags.StringP("filename", "f", "", "objects as the API server returned them, in JSON or YAML; - is the standard input")
+	flags.Var(once(&one.UID), "uid", "the object's UID")
+	flags.Var(onceOrEmpty(&group), "group", "the kind's API group, if the kind alone is ambiguous")
+	flags.Var(onceOrEmpty(&namespace), "object-namespace", "the object's namespace")
+	flags.VarP(once(&file), "filename", "f", "objects as the API server returned them, in JSON or YAML; - is the standard input")
 	return a.onCluster(cmd, func(r *request, key model.Key, args []string) error {
-		if (*file == "") == (len(args) == 0) || (*file != "" && one != wire.Record{}) {
+		one.Group, one.Namespace = ptr.Deref(group, ""), ptr.Deref(namespace, "")
+		if (file == "") == (len(args) == 0) || (file != "" && one != wire.Record{}) {
 			return usage("record needs either KIND/NAME and --uid, or -f")
-		} else if *file != "" {
-			return r.recordFile(key, *file)
+		} else if file != "" {
+			return r.recordFile(key, file)
 		}
 		ref, err := parseObject(args[0])
 		if err != nil || ref.UID != "" || one.UID == "" {

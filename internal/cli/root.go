@@ -56,6 +56,9 @@ func New() *cobra.Command { return new(app).root() }
 
 const dataDirVariable = "INVENTORYD_DATA_DIR"
 
+// changing is the group of the commands that change a cluster or its inventory.
+const changing = "Tell the daemon"
+
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "inventoryd",
@@ -70,10 +73,15 @@ Exit codes:
   inventoryd plan dev
   inventoryd why priorityclass/dev-high`,
 		SilenceErrors: true, SilenceUsage: true,
-		PersistentPreRun: func(*cobra.Command, []string) {
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			// cobra would check this only afterwards.
+			if err := cmd.ValidateFlagGroups(); err != nil {
+				return err
+			}
 			if a.parsed = true; a.dataDir == "" {
 				a.dataDir = os.Getenv(dataDirVariable)
 			}
+			return nil
 		},
 	}
 	flags := root.PersistentFlags()
@@ -91,7 +99,7 @@ Exit codes:
 		}
 	}
 	group("Ask the daemon", a.clustersCommand(), a.objectsCommand(), a.eventsCommand(), a.planCommand(), a.receiptCommand(), a.whyCommand(), a.leaksCommand())
-	group("Tell the daemon", a.removeCommand(), a.cancelCommand(), a.abandonCommand(), a.recordCommand(), a.claimCommand(), a.releaseCommand())
+	group(changing, a.removeCommand(), a.cancelCommand(), a.abandonCommand(), a.recordCommand(), a.claimCommand(), a.releaseCommand())
 	group("Look after the store", a.backupCommand(), a.restoreCommand(), a.verifyCommand(), a.compactCommand())
 	root.AddCommand(a.serveCommand(), a.versionCommand(), a.uninstallCommand(), a.scanCommand(), a.presetsCommand())
 	return root

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
 	"log/slog"
 	"os"
 	"strings"
@@ -35,7 +34,9 @@ func (a *app) serveCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if a.dataDir == "" {
-				return errors.New("serve needs --data-dir: a folder that outlives the process, for the inventory")
+				return usage("serve needs --data-dir: a folder that outlives the process, for the inventory")
+			} else if o.Retention.Age < 0 {
+				return usage("--retain %s is negative", o.Retention.Age)
 			}
 			if o.Config, err = a.restConfig(); err != nil {
 				return err

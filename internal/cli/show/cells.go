@@ -58,11 +58,9 @@ func (l listing[T]) page(p Printer, whole any, list *wire.List[T]) error {
 		list.Items = []T{}
 	}
 	err := l.print(p, whole, list.Items)
-	if list.Warning != "" {
-		p.Remark("Warning: %s.", list.Warning)
-	}
-	if list.Continue != "" && p.Format != JSON && p.Format != YAML {
-		p.Remark("There may be more: add --continue %s", list.Continue)
+	p.Warn(list.Warning)
+	if list.Continue != "" && (p.Resume != "" || (p.Format != JSON && p.Format != YAML)) {
+		p.Remark("There may be more: add %s", strings.TrimSpace(p.Resume+" --continue "+list.Continue))
 	}
 	return err
 }

@@ -59,6 +59,8 @@ type Printer struct {
 	NoHeaders bool
 	// Now is the time from which ages count. It defaults to the present.
 	Now time.Time
+	// Resume holds the flags that the next page of a list needs beside --continue.
+	Resume string
 }
 
 // ForPeople tells whether the format is a table, which may have sentences around it.
@@ -95,6 +97,13 @@ func (p Printer) Say(format string, args ...any) {
 func (p Printer) Remark(format string, args ...any) {
 	if p.Err != nil {
 		_, _ = fmt.Fprintln(p.Err, Text(fmt.Sprintf(format, args...)))
+	}
+}
+
+// Warn prints a warning of the daemon's, if there is one.
+func (p Printer) Warn(warning string) {
+	if warning != "" {
+		p.Remark("Warning: %s.", warning)
 	}
 }
 
