@@ -33,6 +33,8 @@ func TestEditsAreRepaired(t *testing.T) {
 	assert.Equal(t, settingsCopy.UID(), repaired.UID())
 	assert.Equal(t, "mine", repaired.GetAnnotations()["example.com/note"])
 	w.Patch(world.Stranger, settingsCopy, "data: {key: frozen}, immutable: true")
+	c.awaitSynced("Conflict", "ConfigMap/default/settings", "delete the copy")
+	w.Delete(settingsCopy)
 	c.copyOf(settings, has("value", "data", "key"), has(nil, "immutable"))
 
 	w.Patch(world.Stranger, appCopy, "spec: {template: {spec: {hostNetwork: true, containers: [{name: extra, image: none}, {name: c, image: other, args: [x]}]}}}")

@@ -6,7 +6,6 @@ import (
 	"reflect"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
@@ -97,6 +96,11 @@ func (t *task) update(ctx context.Context, want, live *object, digest string, ad
 	}
 	written, err := t.put(ctx, next, manager)
 	if err != nil && mayBeImmutable(err) {
+		if !adopted {
+			if p := t.updateAround(ctx, want, live, next); p != nil {
+				return p
+			}
+		}
 		return t.replace(ctx, want, live, adopted)
 	} else if err != nil {
 		return problemOf(t.name, err)
@@ -106,28 +110,6 @@ func (t *task) update(ctx context.Context, want, live *object, digest string, ad
 	}
 	t.remember(written, digest)
 	return nil
-}
-
-// replace deletes a copy that no update can make right. Its going queues the create.
-func (t *task) replace(ctx context.Context, want, live *object, adopted bool) *problem {
-	// The server validates and admits an object before it looks at the name, so
-	// AlreadyExists shows that only the old copy is in the way.
-	if _, err := t.post(ctx, want, metav1.DryRunAll); err == nil {
-		return changedMeanwhile
-	} else if !apierrors.IsAlreadyExists(err) {
-		return problemOf(t.name, err)
-	}
-	if adopted {
-		return problemf(immutable, "an immutable field of %s differs, and an adopted object is never deleted", t.name)
-	}
-	stays, p := t.delete(ctx, string(live.GetUID()))
-	switch {
-	case p != nil:
-		return p
-	case stays != nil:
-		return problemf(immutable, "an immutable field of %s differs, and it is kept: %s: %s", t.name, stays.Reason, stays.Detail)
-	}
-	return passing(terminating, "its copy is being replaced")
 }
 
 func (t *task) pace(digest string) *problem {

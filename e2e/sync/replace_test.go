@@ -1,0 +1,70 @@
+package sync
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"inventoryd.dev/inventoryd/internal/world"
+)
+
+func volume(name string) *world.Object {
+	return world.Make("v1", "PersistentVolume", "", name).With("spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, csi: {driver: none.example.com, volumeHandle: %s}}", name)
+}
+
+var bound = has("Bound", "status", "phase")
+
+func TestAClaimThatWasGrownOnTheTargetIsNeverReplaced(t *testing.T) {
+	w := world.New(t)
+	put(t, w.Kube, world.Make("storage.k8s.io/v1", "StorageClass", "", "growing").With("provisioner: none.example.com, allowVolumeExpansion: true"))
+	put(t, w.Kube, volume("growing").With("spec: {storageClassName: growing}"))
+	c := newTenant(w, source(t), "resources: [persistentvolumeclaims]", "removal: {deleteVolumes: true}")
+	original := c.put(world.Claim("default", "grown").With("spec: {storageClassName: growing}"))
+	grown := c.copyOf(original, bound)
+
+	w.Patch(world.Stranger, grown, "spec: {resources: {requests: {storage: 2Gi}}}")
+	c.awaitSynced("Conflict", "PersistentVolumeClaim/default/grown", "changed on the target")
+	c.source.Patch(world.Stranger, original, "metadata: {labels: {round: two}}")
+	c.awaitSynced("Immutable", "PersistentVolumeClaim/default/grown", "holds data")
+	w.AssertAlive(grown)
+	c.Remove()
+}
+
+func TestAFieldThatTheTargetSetsOnceCostsNoCopy(t *testing.T) {
+	w := world.New(t)
+	definition := world.CRD("once.example.com", "v1", "Database", "Cluster").With(
+		`spec: {versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {spec: {type: object, ` +
+			`properties: {size: {type: integer}, id: {type: string}}, x-kubernetes-validations: [{rule: "!has(oldSelf.id) || has(self.id)"}]}}}}}]}`)
+	put(t, source(t), definition)
+	put(t, w.Kube, definition)
+	c := newTenant(w, source(t), "resources: [databases]", "")
+	original := c.put(world.Make("once.example.com/v1", "Database", "", "db").With("spec: {size: 1}"))
+	first := c.copyOf(original)
+
+	w.Patch("provisioner", first, "spec: {id: assigned}")
+	c.awaitSynced("Conflict", "Database/db", "changed on the target")
+	c.source.Patch(world.Stranger, original, "spec: {size: 2}")
+	assert.Equal(t, first.UID(), c.copyOf(original, has(2, "spec", "size"), has("assigned", "spec", "id")).UID())
+	c.source.Patch(world.Stranger, original, "spec: {id: assigned}")
+	c.awaitSynced("Synced")
+	w.AssertAlive(first)
+}
+
+func TestACopyThatWasRemadeWithAnotherValueEndsRight(t *testing.T) {
+	w := world.New(t)
+	c := newTenant(w, source(t), "", "")
+	original := c.put(world.PriorityClass("remade", 1))
+	first := c.copyOf(original)
+	c.AwaitRecorded(first)
+
+	w.Daemon.Stop()
+	w.Delete(first)
+	remade := world.PriorityClass(first.GetName(), 2)
+	remade.SetLabels(first.GetLabels())
+	remade.SetAnnotations(first.GetAnnotations())
+	remade = w.Create(remade)
+	w.Daemon.Start()
+	c.awaitSynced("Conflict", "PriorityClass/remade", "claim it")
+	w.Daemon.Post(c.Path+"/objects/"+remade.UID()+"/claim", nil)
+	c.copyOf(original, has(1, "value"))
+}
