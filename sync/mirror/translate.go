@@ -202,12 +202,13 @@ func disown(kind *model.Kind, want *object, claimed func(*model.Meta) bool) {
 	}
 }
 
-// isCopy tells whether a syncer wrote an object. Copying it could go on for ever:
-// the source may be the target, or be synced from it.
+// isCopy tells whether an object is a syncer's copy, or was made from one. Copying
+// it could go on for ever: the source may be the target, or import from it.
 func isCopy(o *object) bool {
-	// Kubernetes passes a copy's marks on to its Endpoints and ReplicaSets.
-	marked := o.GetLabels()[v1alpha1.CopyLabel] != "" || o.GetAnnotations()[digestAnnotation] != ""
-	return slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
+	labelled, digested := o.GetLabels()[v1alpha1.CopyLabel] != "", o.GetAnnotations()[digestAnnotation] != ""
+	// Kubernetes passes a copy's labels on to its Endpoints, and its annotations to its ReplicaSets.
+	marked := labelled || digested
+	return (labelled && digested) || slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
 		return e.Manager == v1alpha1.SyncManager || e.Manager == v1alpha1.AdoptManager || (marked && e.Manager == model.ControllerManager && e.Subresource == "")
 	})
 }

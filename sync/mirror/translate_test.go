@@ -103,3 +103,19 @@ func TestDisownDropsOnlyWhatCompletesAClaim(t *testing.T) {
 	})
 	assert.Equal(t, parse(t, "metadata: {labels: {a: x, c: x}}"), want)
 }
+
+func TestIsCopy(t *testing.T) {
+	const label, digest = "labels: {inventoryd.dev/copy-of: x}", "annotations: {inventoryd.dev/digest: x}"
+	for name, tc := range map[string]struct {
+		manager, marks string
+		want           bool
+	}{
+		"a copy that lost its marks":      {v1alpha1.SyncManager, "", true},
+		"an import of a copy":             {"vcluster", label + ", " + digest, true},
+		"what Kubernetes made from one":   {model.ControllerManager, digest, true},
+		"what Kubernetes made otherwise":  {model.ControllerManager, "", false},
+		"an original with only the label": {"kubectl", label, false},
+	} {
+		assert.Equal(t, tc.want, isCopy(parse(t, "metadata: {managedFields: [{manager: %s}], %s}", tc.manager, tc.marks)), name)
+	}
+}
