@@ -30,6 +30,12 @@ func restrain(kind model.GroupKind, o *object) {
 		drop(o.Object, "subjects") // on the target, those names are other people's
 	case model.Service:
 		drop(o.Object, "spec.externalIPs")
+	case model.Secret, model.ConfigMap:
+		editMetadata(o, o, func(s section, values map[string]string) {
+			if s == labels && values["owner"] == "helm" { // Helm finds its records by label alone
+				delete(values, "owner")
+			}
+		})
 	}
 	for _, spec := range podSpecs(kind, o) {
 		if class, _ := spec["priorityClassName"].(string); reservedClass(class) {
@@ -64,12 +70,25 @@ func shipped(kind model.GroupKind, o *object) bool {
 	return false
 }
 
+// Helm keeps each release's manifest in a Secret or ConfigMap, and acts on what it finds there.
+const (
+	helmRecordType   = "helm.sh/release.v1"
+	helmRecordPrefix = "sh.helm.release.v1."
+)
+
+// passesOver tells whether a source has no copy, and nothing is wrong with that.
+func (l *layout) passesOver(kind model.GroupKind, source *object) bool {
+	return isCopy(source) || (l.same && shipped(kind, source)) || (kind == model.Secret && source.Object["type"] == helmRecordType)
+}
+
 // refusal says why a source may have no copy at all, or returns nil.
 func (l *layout) refusal(kind model.GroupKind, source *object) *problem {
 	secretType, _ := source.Object["type"].(string)
 	switch {
 	case kind == model.Secret && slices.Contains([]corev1.SecretType{corev1.SecretTypeServiceAccountToken, corev1.SecretTypeBootstrapToken}, corev1.SecretType(secretType)):
 		return problemf(unsafe, "a Secret of type %s would be a credential of the target", secretType)
+	case l.same && (kind == model.Secret || kind == model.ConfigMap) && strings.HasPrefix(source.GetName(), helmRecordPrefix):
+		return problemf(unsafe, "Helm would take it for a record of a release on the target: use naming Translate")
 	case !l.same || l.home == "":
 	case kind == model.Namespace && source.GetName() == l.home,
 		source.GetNamespace() == l.home && (l.cluster.Namespace != l.home || kind == model.Secret || kind == model.Lease):

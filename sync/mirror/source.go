@@ -108,7 +108,7 @@ func list(ctx context.Context, client dynamic.ResourceInterface, selector string
 // admit returns the name of an object's copy, and whether it is to have one. It
 // sheds what would only take up memory.
 func (c *copier) admit(o *object) (name model.Ref, copied bool) {
-	copied = !isCopy(o) && (!c.same || !shipped(c.kind.GroupKind, o))
+	copied = !c.passesOver(c.kind.GroupKind, o)
 	drop(o.Object, "status", "metadata.managedFields")
 	return c.place(c.kind.GroupKind, o.GetNamespace(), o.GetName()), copied
 }

@@ -40,8 +40,11 @@ func TestTranslate(t *testing.T) {
 		"no spelling makes a default class": {
 			model.StorageClass, `metadata: {annotations: {storageclass.beta.kubernetes.io/is-default-class: "true", snapshot.storage.kubernetes.io/is-default-class: "true"}}`, "",
 		},
-		"a role joins no aggregate": {model.ClusterRole, `rules: [{verbs: [get]}], aggregationRule: {}, metadata: {labels: {anything: "true"}}`, "rules: [{verbs: [get]}]"},
-		"a binding grants nothing":  {model.ClusterRoleBinding, "roleRef: {name: admin}, subjects: [{name: me}]", "roleRef: {name: admin}"},
+		"a role joins no aggregate":       {model.ClusterRole, `rules: [{verbs: [get]}], aggregationRule: {}, metadata: {labels: {anything: "true"}}`, "rules: [{verbs: [get]}]"},
+		"a Secret is no record of Helm's": {model.Secret, "metadata: {labels: {owner: helm, name: x}}", "metadata: {labels: {name: x}}"},
+		"nor is a ConfigMap":              {model.ConfigMap, "metadata: {labels: {owner: helm}}", ""},
+		"another owner stays":             {model.Secret, "metadata: {labels: {owner: me}}", "metadata: {labels: {owner: me}}"},
+		"a binding grants nothing":        {model.ClusterRoleBinding, "roleRef: {name: admin}, subjects: [{name: me}]", "roleRef: {name: admin}"},
 		"a Service gets addresses of its own": {
 			model.Service, "spec: {clusterIP: 10.0.0.1, clusterIPs: [10.0.0.1], externalIPs: [192.0.2.1], ports: [{port: 80, nodePort: 30000}]}", "spec: {ports: [{port: 80}]}",
 		},
@@ -89,6 +92,8 @@ func TestRefusal(t *testing.T) {
 		"a translated Secret":                        {operators, "", model.Secret, "metadata: {namespace: inventoryd-system}", false},
 		"a Secret that could be another's key":       {operators, v1alpha1.NamingSame, model.Secret, "metadata: {namespace: inventoryd-system}", true},
 		"anything of a tenant in inventoryd's place": {dev, v1alpha1.NamingSame, model.ConfigMap, "metadata: {namespace: inventoryd-system}", true},
+		"the name of a record of Helm's":             {dev, v1alpha1.NamingSame, model.ConfigMap, "metadata: {name: sh.helm.release.v1.x.v2}", true},
+		"that name translated":                       {dev, "", model.ConfigMap, "metadata: {name: sh.helm.release.v1.x.v2}", false},
 		"a Secret elsewhere":                         {dev, v1alpha1.NamingSame, model.Secret, "metadata: {namespace: apps}", false},
 	} {
 		l := layoutOf(tc.cluster, &v1alpha1.Sync{Naming: tc.naming}, home)
@@ -118,4 +123,10 @@ func TestIsCopy(t *testing.T) {
 	} {
 		assert.Equal(t, tc.want, isCopy(parse(t, "metadata: {managedFields: [{manager: %s}], %s}", tc.manager, tc.marks)), name)
 	}
+}
+
+func TestHelmsRecordsArePassedOver(t *testing.T) {
+	l := layoutOf(dev, &v1alpha1.Sync{}, "")
+	assert.True(t, l.passesOver(model.Secret, parse(t, "type: helm.sh/release.v1")))
+	assert.False(t, l.passesOver(model.Secret, parse(t, "type: Opaque")))
 }
