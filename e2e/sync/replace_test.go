@@ -2,6 +2,7 @@ package sync
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -67,4 +68,24 @@ func TestACopyThatWasRemadeWithAnotherValueEndsRight(t *testing.T) {
 	c.awaitSynced("Conflict", "PriorityClass/remade", "claim it")
 	w.Daemon.Post(c.Path+"/objects/"+remade.UID()+"/claim", nil)
 	c.copyOf(original, has(1, "value"))
+}
+
+func TestOnlyItsClaimsCopyBindsAVolumeAndThenKeepsIt(t *testing.T) {
+	w := world.New(t)
+	c := newTenant(w, source(t), "resources: [persistentvolumes, persistentvolumeclaims]", "removal: {deleteVolumes: true}")
+	original := c.put(volume("reserved"))
+	reserved := c.copyOf(original, has("Available", "status", "phase"))
+	hosts := put(t, w.Kube, world.Claim(w.NewNamespace(), "hosts"))
+	world.Holds(t, "the host's claim is not bound", time.Second, func() bool { return !bound(w.Get(hosts)) })
+
+	claim := c.put(world.Claim("default", "reserved"))
+	c.copyOf(original, has(c.copyOf(claim).GetName(), "spec", "claimRef", "name"))
+	// A change has the target look at a pending claim again at once.
+	w.Patch(world.Stranger, c.copyOf(claim), "metadata: {labels: {round: two}}")
+	claimCopy := c.copyOf(claim, bound, has(reserved.GetName(), "spec", "volumeName"))
+	c.awaitSynced("Synced")
+
+	c.source.Patch(world.Stranger, original, "metadata: {labels: {round: two}}, spec: {claimRef: {name: other, uid: null}}")
+	c.copyOf(original, has("two", "metadata", "labels", "round"), bound, has(claimCopy.GetName(), "spec", "claimRef", "name"))
+	c.Remove()
 }

@@ -29,7 +29,6 @@ const (
 var allocated = map[model.GroupKind][]string{
 	model.Service:               {"spec.clusterIPs", "spec.ipFamilies", "spec.ports.nodePort", "spec.healthCheckNodePort", "spec.loadBalancerIP"},
 	model.PersistentVolumeClaim: {"spec.volumeName"},
-	model.PersistentVolume:      {"spec.claimRef"},
 	model.Pod:                   {"spec.priority", "spec.preemptionPolicy", "spec.overhead", "spec.ephemeralContainers"},
 	model.ServiceAccount:        {"secrets"},
 	model.Namespace:             {"spec"},

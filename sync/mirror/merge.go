@@ -30,6 +30,9 @@ func merge(kind model.GroupKind, want, live *object, adopted bool) *object {
 	editMetadata(next, live, func(s section, values map[string]string) {
 		mergeMetadata(s.of(want), values, syncers.field(string(s)))
 	})
+	if kind == model.PersistentVolume {
+		keepBinding(next, live)
+	}
 	if !adopted {
 		restrain(kind, next)
 	}

@@ -46,6 +46,9 @@ func (l *layout) translate(kind model.GroupKind, source *object) *object {
 	}
 	dropAllocated(kind, want)
 	restrain(kind, want)
+	if kind == model.PersistentVolume {
+		l.reserve(want)
+	}
 	if !l.same {
 		l.redirect(kind, source.GetNamespace(), want)
 	}
