@@ -1,6 +1,7 @@
 package sync
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -112,4 +113,23 @@ func TestFixedRolesAreEnoughForNamespacedKinds(t *testing.T) {
 	c.Remove()
 	w.AwaitGone(copies...)
 	assert.Empty(t, w.List(world.ConfigMap(namespace, ""), v1alpha1.CopyLabel))
+}
+
+func TestACopyIsNeverAnAnchor(t *testing.T) {
+	w := world.New(t)
+	namespace := w.NewNamespace()
+	put(t, source(t), world.Namespace(namespace))
+	anchor := w.Create(world.ConfigMap(namespace, "first"))
+	// Another cluster's rule takes in a copy by its name.
+	w.Cluster("match: [{namespaces: [%s], names: [labelled], managers: [other]}]", namespace)
+	c := newTenant(w, source(t), "naming: Same, resources: [configmaps]", fmt.Sprintf(
+		"anchors: [{%s, name: first}, {%[1]s, name: second}, {%[1]s, labels: {role: anchor}}]", "apiVersion: v1, kind: ConfigMap, namespace: "+namespace))
+	c.Anchor = anchor
+
+	named := c.put(world.ConfigMap(namespace, "second"))
+	labelled := c.put(world.ConfigMap(namespace, "labelled").With("metadata: {labels: {role: anchor, app: web}}"))
+	c.copyOf(labelled, has(nil, "metadata", "labels", "role"), has("web", "metadata", "labels", "app"))
+	c.awaitSynced("Unsafe", "ConfigMap/"+namespace+"/second", "an anchor")
+	assert.Nil(t, w.Get(named))
+	c.Remove()
 }

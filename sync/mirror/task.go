@@ -124,6 +124,8 @@ func (t *task) owns(m *model.Meta, r *model.Record) bool {
 // sync makes whatever has the name, which may be nothing, the source's copy.
 func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *problem {
 	want := t.translate(t.kind.GroupKind, t.source)
+	// Anchors have a pass of their own, since another cluster's claim on the place leaves every label on.
+	disown(t.kind, want, t.isAnchor)
 	err := t.job().Store.View(func(tx *store.Tx) error {
 		disown(t.kind, want, func(m *model.Meta) bool { return t.claimed(tx, m) })
 		return nil
@@ -132,6 +134,9 @@ func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *proble
 		return problemOf(t.name, err)
 	}
 	digest := t.stamp(want, t.source, t.sourceID)
+	if t.isAnchor(observe.MetaOf(t.kind, want)) {
+		return problemf(unsafe, "its copy %s would be an anchor, and keep the cluster from being removed", t.name)
+	}
 	if m == nil {
 		return t.create(ctx, want, digest)
 	}
@@ -158,7 +163,12 @@ func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *proble
 // claimed tells whether an object is another live cluster's, or an anchor of this one.
 func (t *task) claimed(tx *store.Tx, m *model.Meta) bool {
 	job := t.job()
-	return (job.IsAnchor != nil && job.IsAnchor(m)) || (job.Rival != nil && job.Rival(tx, m) != "")
+	return t.isAnchor(m) || (job.Rival != nil && job.Rival(tx, m) != "")
+}
+
+func (t *task) isAnchor(m *model.Meta) bool {
+	is := t.job().IsAnchor
+	return is != nil && is(m)
 }
 
 // whyTaken returns nil if an object that is no copy may be adopted, as far as its record goes.
