@@ -157,3 +157,28 @@ func TestATenantGainsNothingOnTheHost(t *testing.T) {
 		assert.False(t, strings.Contains(string(file)+w.Daemon.Log(), value), "the store or the log holds a Secret's data")
 	}
 }
+
+func TestWhatTheTargetMakesFromACopyIsNotCopiedToo(t *testing.T) {
+	w := world.New(t)
+	namespace := source(t).NewNamespace()
+	podOf := func(k *world.Kube, namespace, app string) *world.Object {
+		var pods []*world.Object
+		world.Until(t, "a pod of "+app, func() bool { pods = k.List(pod(namespace, ""), "app="+app); return len(pods) > 0 })
+		return pods[0]
+	}
+	put(t, source(t), world.Deployment(namespace, "listed", 1))
+	listed := podOf(source(t), namespace, "listed")
+	c := newTenant(w, source(t), "resources: [deployments, pods]", "")
+	c.awaitSynced("Synced")
+	c.put(world.Deployment(namespace, "watched", 1))
+	watched := podOf(c.source, namespace, "watched")
+
+	set := world.Deployment(namespace, "bare", 1)
+	set.SetKind("ReplicaSet")
+	c.put(set)
+	c.copyOf(podOf(c.source, namespace, "bare"))
+	assert.Empty(t, c.namesakes(listed))
+	assert.Empty(t, c.namesakes(watched))
+	podOf(w.Kube, world.Home, "watched")
+	c.Remove()
+}

@@ -231,8 +231,9 @@ func (c *copier) listCopies(ctx context.Context) map[model.Ref]*object {
 	}
 	bodies := map[model.Ref]*object{}
 	for _, namespace := range namespaces {
-		_, _ = list(ctx, c.target.Conn.Dynamic.Resource(kube.GVR(c.kind)).Namespace(namespace), v1alpha1.CopyLabel+"="+c.copyID, func(o *object) {
+		_, _ = list(ctx, c.target.Conn.Dynamic.Resource(kube.GVR(c.kind)).Namespace(namespace), v1alpha1.CopyLabel+"="+c.copyID, func(o *object) error {
 			bodies[c.kind.Named(o.GetNamespace(), o.GetName())] = o
+			return nil
 		})
 	}
 	return bodies

@@ -8,6 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
@@ -24,6 +25,8 @@ type listing struct {
 	// client and version are where a watch goes on from. client is nil if the kind's CRD is gone.
 	client  dynamic.ResourceInterface
 	version string
+	// lineage lasts as long as the watch, so that each controller is read once.
+	lineage *lineage
 }
 
 // watchSource keeps the copier's sources current. It lists anew whenever a watch
@@ -57,14 +60,28 @@ func (c *copier) readSource(ctx context.Context) (*listing, error) {
 }
 
 func (c *copier) listSource(ctx context.Context, kind *model.Kind) (*listing, error) {
-	found := &listing{sources: map[model.Ref]*object{}, client: c.source.Dynamic.Resource(kube.GVR(kind))}
+	found := &listing{sources: map[model.Ref]*object{}, client: c.source.Dynamic.Resource(kube.GVR(kind)), lineage: c.newLineage(ctx)}
 	var err error
-	found.version, err = list(ctx, found.client, "", func(o *object) {
-		if name, copied := c.admit(o); copied {
-			found.sources[name] = o
+	found.version, err = list(ctx, found.client, "", func(o *object) error {
+		copied, err := c.admit(o, found.lineage)
+		if copied {
+			found.sources[c.placeOf(o)] = o
 		}
+		return err
 	})
 	return found, err
+}
+
+func (c *copier) newLineage(ctx context.Context) *lineage {
+	return &lineage{layout: &c.layout, known: map[types.UID]bool{}, read: func(kind *model.Kind, namespace, name string) (metav1.Object, error) {
+		ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+		defer cancel()
+		o, err := c.source.Metadata.Resource(kube.GVR(kind)).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+		if kube.Absent(err) {
+			return nil, nil
+		}
+		return o, err
+	}}
 }
 
 // listOtherVersion is for a source that lacks the target's preferred version.
@@ -89,7 +106,7 @@ func (c *copier) listOtherVersion(ctx context.Context) (*listing, error) {
 const pageSize = 500
 
 // list reads the latest state, never a cache's, and returns its version.
-func list(ctx context.Context, client dynamic.ResourceInterface, selector string, fn func(*object)) (string, error) {
+func list(ctx context.Context, client dynamic.ResourceInterface, selector string, fn func(*object) error) (string, error) {
 	for options := (metav1.ListOptions{Limit: pageSize, LabelSelector: selector}); ; {
 		ctx, cancel := context.WithTimeout(ctx, time.Minute)
 		page, err := client.List(ctx, options)
@@ -97,7 +114,9 @@ func list(ctx context.Context, client dynamic.ResourceInterface, selector string
 			return "", err
 		}
 		for _, item := range page.Items {
-			fn(&item)
+			if err := fn(&item); err != nil {
+				return "", err
+			}
 		}
 		if options.Continue = page.GetContinue(); options.Continue == "" {
 			return page.GetResourceVersion(), nil
@@ -105,12 +124,18 @@ func list(ctx context.Context, client dynamic.ResourceInterface, selector string
 	}
 }
 
-// admit returns the name of an object's copy, and whether it is to have one. It
-// sheds what would only take up memory.
-func (c *copier) admit(o *object) (name model.Ref, copied bool) {
-	copied = !c.passesOver(c.kind.GroupKind, o)
+// admit tells whether an object is to have a copy. It sheds what would only take up memory.
+func (c *copier) admit(o *object, l *lineage) (bool, error) {
+	if c.passesOver(c.kind.GroupKind, o) {
+		return false, nil
+	}
 	drop(o.Object, "status", "metadata.managedFields")
-	return c.place(c.kind.GroupKind, o.GetNamespace(), o.GetName()), copied
+	child, err := l.descends(c.kind.GroupKind, o)
+	return !child && err == nil, err
+}
+
+func (c *copier) placeOf(o *object) model.Ref {
+	return c.place(c.kind.GroupKind, o.GetNamespace(), o.GetName())
 }
 
 func (c *copier) followSource(ctx context.Context, from *listing) error {
@@ -131,8 +156,12 @@ func (c *copier) followSource(ctx context.Context, from *listing) error {
 		if !ok || event.Type == watch.Error {
 			break // the next list shows whether anything is wrong
 		}
-		name, copied := c.admit(o)
-		if !copied || event.Type == watch.Deleted {
+		name := c.placeOf(o)
+		if event.Type == watch.Deleted {
+			o = nil
+		} else if copied, err := c.admit(o, from.lineage); err != nil {
+			return err
+		} else if !copied {
 			o = nil
 		}
 		c.setSource(name, o, event.Type == watch.Deleted)

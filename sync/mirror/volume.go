@@ -1,12 +1,8 @@
 package mirror
 
-import (
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"inventoryd.dev/inventoryd/model"
-)
-
-var volumeClaim = &model.Kind{GroupKind: model.PersistentVolumeClaim, Version: "v1", Resource: "persistentvolumeclaims"}
+var volumeClaim = builtin("", "PersistentVolumeClaim", "persistentvolumeclaims")
 
 // noClaim is a name that no claim can have.
 const noClaim = "inventoryd.dev:unclaimed"
