@@ -164,6 +164,22 @@ func TestClaimAndRelease(t *testing.T) {
 	assertLeft(c, ours, model.ReasonReleased, "by ")
 }
 
+func TestARepeatedRecordCallUndoesNoRelease(t *testing.T) {
+	c, ns := start(t, "")
+	unmarked, remarked := c.One(world.ConfigMap(ns, "unmarked")), c.One(world.ConfigMap(ns, "remarked"))
+	for _, o := range []*world.Object{unmarked, remarked} {
+		c.Patch(world.Stranger, o, "metadata: {labels: null}")
+	}
+	c.Adopt(remarked)
+	awaitOrigin(c, model.Adopted, remarked)
+	for _, o := range []*world.Object{unmarked, remarked} {
+		c.Daemon.Post(c.Path+"/objects", model.Ref{UID: o.UID(), Kind: "ConfigMap", Namespace: ns, Name: o.GetName()})
+	}
+	c.Remove()
+	assertLeft(c, unmarked, model.ReasonReleased, "")
+	assertLeft(c, remarked, model.ReasonAdopted, "")
+}
+
 func TestAnyNameThatTheServerAccepts(t *testing.T) {
 	c, _ := start(t, "")
 	var made []*world.Object

@@ -175,9 +175,11 @@ func (s sighting) stillTied(tx *store.Tx, r *model.Record, p *parent) bool {
 	return true
 }
 
+const tiedAgain = "released, and then tied to the cluster again"
+
 // regained takes back, as adopted, an object that had lost its tie and is given one again.
 func (s sighting) regained(tx *store.Tx, r *model.Record, p *parent) {
-	now := s.facts(model.Adopted, "released, and then tied to the cluster again", p)
+	now := s.facts(model.Adopted, tiedAgain, p)
 	if r.ReleasedBy == "" && ((now.Marked && !r.Marked) || (p != nil && p.UID != r.Parent)) {
 		e := s.event(model.EventAdopted, now)
 		e.Written = lastWrite(s.meta, s.rules.Managers)

@@ -214,7 +214,8 @@ type Declaration struct {
 
 // Declare records an object that the caller has just read from the target,
 // whether or not a rule matches it. It changes nothing that is already so, and
-// leaves released what an operator released.
+// leaves released what an operator released. A user's word does not undo the
+// loss of a marker either, as it may be a repeat.
 func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) error {
 	t.mu.Lock()
 	cached := t.byUID[m.UID]
@@ -224,6 +225,9 @@ func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) err
 	s := t.sighting(m, nil)
 	t.enqueue(func(tx *store.Tx) {
 		r := tx.Record(t.Cluster, m.UID)
+		if r != nil && d.User != "" && (r.State == model.Released || r.Evidence == tiedAgain) {
+			return
+		}
 		if r == nil || (r.State != model.Gone && r.ReleasedBy == "" && (r.Origin != d.Origin || r.State != model.Live)) {
 			e := s.event(model.EventFor(d.Origin), s.facts(d.Origin, d.Evidence, nil))
 			e.User, e.Source, e.Written = d.User, m.Source, max(1, lastWrite(m, s.rules.Managers))
