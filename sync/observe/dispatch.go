@@ -158,8 +158,9 @@ func authorsOf(old, m *model.Meta) (authors []string) {
 	}
 	reshaped := func(w model.Writer) bool { return w.Time == latest && !slices.Contains(old.Writers, w) }
 	// Times have one-second steps, so a second write within one changes no entry.
+	// An entry that has gone explains the write better: its last field was removed.
 	repeated := func(w model.Writer) bool {
-		return w.Time == latest && m.Seen < old.Seen.Add(2*time.Second) && !m.Terminating &&
+		return w.Time == latest && len(m.Writers) == len(old.Writers) && m.Seen < old.Seen.Add(2*time.Second) && !m.Terminating &&
 			(m.Generation == 0 || m.Generation != old.Generation || !SameFields(old, m))
 	}
 	for _, wrote := range []func(model.Writer) bool{moved, reshaped, repeated} {
