@@ -124,7 +124,11 @@ func TestVclusterTraps(t *testing.T) {
 	world.Holds(t, "no removal starts while the syncer runs", 2*time.Second, func() bool { return c.Phase() == model.Active })
 	w.AssertAlive(ours...)
 
+	orphan := w.Create(world.Make("v1", "Pod", ns, "dev-0").With("metadata: {labels: {app: vcluster, release: dev}}, spec: {containers: [{name: syncer, image: none}]}"))
 	w.Delete(syncer)
+	world.Holds(t, "nor while its Pod does", time.Second, func() bool { return c.Phase() == model.Active })
+
+	w.Delete(orphan)
 	c.AwaitPhase(model.Removed)
 	w.AwaitGone(ours...)
 	assertKept(c, model.ReasonKeepMarker, pinned)

@@ -101,7 +101,7 @@ func (c *Census) Kinds() []model.GroupKind {
 	for _, a := range c.preset.spec(Cluster{}).Anchors {
 		kinds = union(kinds, []model.GroupKind{model.GroupKind(a.GroupKind())})
 	}
-	return union(kinds, c.preset.witnesses)
+	return kinds
 }
 
 // Hints returns more kinds that are worth adding if they can be listed.
@@ -119,6 +119,9 @@ func (c *Census) Elsewhere() string { return c.elsewhere }
 func (c *Census) Doubt(claim Claim, written int64) string {
 	if at, ok := c.ended[claim.keys[0]]; ok && at >= written {
 		return ""
+	}
+	if c.alive[anyNamed(claim.Cluster.Name)] {
+		return cmp.Or(c.preset.namesakeDoubt, c.preset.doubt)
 	}
 	return c.preset.doubt
 }

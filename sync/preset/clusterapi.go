@@ -27,6 +27,8 @@ var clusterAPI = Preset{
 			Removal: &v1alpha1.Removal{Leave: infrastructure()},
 		}
 	},
+	// KubeVirt's provider puts the API server's Service there.
+	namesakeDoubt: "a Cluster of that name lives in another namespace, and its provider may use this one for its infrastructure",
 	claim: func(o Object) (Claim, bool) {
 		if o.Namespace == "" || isCopy(o) {
 			return Claim{}, false

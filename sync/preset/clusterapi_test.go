@@ -30,5 +30,10 @@ func TestClusterAPI(t *testing.T) {
 	assert.False(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-b", "dev")))
 	assert.False(t, claims(clusterAPI, secret("")))
 	claim, _ := clusterAPI.Claim(secret("team-a"))
+	census := clusterAPI.Census()
+	census.Add(object(clusterAPI.Anchor.GroupKind, "team-b", "prod"))
+	assert.Empty(t, census.Doubt(claim, 0))
+	census.Add(object(clusterAPI.Anchor.GroupKind, "team-b", "dev"))
+	assert.Contains(t, census.Doubt(claim, 0), "another namespace")
 	assert.Equal(t, leave, clusterAPI.SpecFor(claim).Removal.Leave, "a scan leaves the machines too")
 }

@@ -36,9 +36,7 @@ type Preset struct {
 	claim func(Object) (Claim, bool)
 	// vouch is nil if an anchor keeps alive only the cluster of its own name.
 	vouch func(Object) []voucher
-	// witnesses are the kinds that vouch reads besides those of the anchors.
-	witnesses []model.GroupKind
-	// hints are more kinds that vouch reads, but that a census can do without.
+	// hints are the kinds that vouch reads besides those of the anchors, and that a census can do without.
 	hints []model.GroupKind
 	// selectors hold, for some of all these kinds, a label selector that every object that vouches has.
 	selectors map[model.GroupKind]string
@@ -46,6 +44,8 @@ type Preset struct {
 	elsewhere func(Object) string
 	// doubt says how a cluster can be alive without an anchor here. It is empty if none can.
 	doubt string
+	// namesakeDoubt says how a cluster's objects can be those of a living namesake in another namespace.
+	namesakeDoubt string
 	// markerRules returns the rules for a Claim that has a Marker.
 	markerRules func(marker string) []v1alpha1.Rule
 }

@@ -26,11 +26,12 @@ var vcluster = Preset{
 	spec: func(c Cluster) v1alpha1.Spec {
 		return v1alpha1.Spec{
 			// A running syncer answers the loss of a copy by deleting the tenant's
-			// original, so its workload keeps the cluster alive too.
+			// original, so its workload keeps the cluster alive too, even an orphaned Pod.
 			Anchors: []v1alpha1.Anchor{
 				{APIVersion: "v1", Kind: "Service", Namespace: c.Namespace, Name: c.Name},
 				{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: c.Namespace, Name: c.Name},
 				{APIVersion: "apps/v1", Kind: "Deployment", Namespace: c.Namespace, Name: c.Name},
+				{APIVersion: "v1", Kind: "Pod", Namespace: c.Namespace, Labels: map[string]string{"app": "vcluster", "release": c.Name}},
 			},
 			Match: append([]v1alpha1.Rule{{
 				// A namesake in another namespace writes the same value.
@@ -48,7 +49,6 @@ var vcluster = Preset{
 	},
 	claim:       vclusterClaim,
 	vouch:       vclusterVouch,
-	witnesses:   []model.GroupKind{model.Pod},
 	hints:       []model.GroupKind{model.Secret},
 	selectors:   map[model.GroupKind]string{model.Secret: helmRecords},
 	elsewhere:   insideVcluster,
@@ -127,13 +127,19 @@ func vclusterVouch(o Object) []voucher {
 		return []voucher{{alive: exactly(c)}, {alive: writing(vclusterScopedMarker(c))}}
 	}
 	ofChart := strings.HasPrefix(o.Labels["app"], "vcluster") && !isCopy(o)
+	// With --target-namespace the marker holds the namespace of the copies, which
+	// only they reveal. Those of Services outlast a pause.
+	var revealed []voucher
+	if name := o.Labels[vclusterMarker]; name != "" && len(o.Owners) == 0 {
+		revealed = []voucher{{alive: writing(vclusterScopedMarker(Cluster{o.Namespace, name})), provided: anyNamed(name)}}
+	}
 	switch o.GroupKind {
 	case model.Service, model.StatefulSet, deploymentKind:
 		// As for an anchor, the name is enough: charts differ in their labels.
 		if ofChart {
 			return append(running(o.Name), voucher{alive: anyNamed(o.Name)})
 		}
-		return running(o.Name)
+		return append(running(o.Name), revealed...)
 	case model.Secret:
 		// Helm writes its record before the Service. A redeploy may take the old copies over.
 		if strings.HasPrefix(helmStatus(o), "pending-") {
@@ -144,11 +150,7 @@ func vclusterVouch(o Object) []voucher {
 		if name := o.Labels["release"]; ofChart && name != "" {
 			return append(running(name), voucher{alive: anyNamed(name)})
 		}
-		// With --target-namespace the marker holds the namespace of the copies,
-		// which only they reveal.
-		if name := o.Labels[vclusterMarker]; name != "" && len(o.Owners) == 0 {
-			return []voucher{{alive: writing(vclusterScopedMarker(Cluster{o.Namespace, name})), provided: anyNamed(name)}}
-		}
+		return revealed
 	}
 	return nil
 }

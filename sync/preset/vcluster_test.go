@@ -106,6 +106,7 @@ func TestVclusterCensus(t *testing.T) {
 		"an ownerless copy may be a namesake's":    {stray, []Object{service("team-b", "dev")}, true},
 		"an owned copy is not":                     {owned, []Object{service("team-b", "dev")}, false},
 		"a target namespace in use":                {class("workloads-x-dev"), []Object{stray, service("team-b", "dev")}, true},
+		"a target namespace of a paused vcluster":  {class("workloads-x-dev"), []Object{object(model.Service, "workloads", "dns", vclusterMarker, "dev"), service("team-b", "dev")}, true},
 		"a target namespace that is not":           {class("workloads-x-dev"), []Object{stray}, false},
 	} {
 		t.Run(name, func(t *testing.T) { assert.Equal(t, tc.want, alive(t, vcluster, tc.copy, tc.seen...)) })
