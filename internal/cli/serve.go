@@ -38,6 +38,10 @@ func (a *app) serveCommand() *cobra.Command {
 			} else if o.Retention.Age < 0 {
 				return usage("--retain %s is negative", o.Retention.Age)
 			}
+			o.DataDir, o.Namespace = a.dataDir, a.ownNamespace()
+			if err := o.Validate(); err != nil {
+				return exitWith(exitUsage, err)
+			}
 			if o.Config, err = a.restConfig(); err != nil {
 				return err
 			}
@@ -46,7 +50,6 @@ func (a *app) serveCommand() *cobra.Command {
 				level = slog.LevelDebug
 			}
 			o.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: level}))
-			o.DataDir, o.Namespace = a.dataDir, a.ownNamespace()
 			// client-go narrates every retry. The conditions say what matters, and its debug levels print bodies.
 			klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 			if verbose {

@@ -39,7 +39,8 @@ type Options struct {
 	WebhookListen, WebhookURL       string
 }
 
-func (o *Options) validate() error {
+// Validate checks the names among the options, and completes Namespaces.
+func (o *Options) Validate() error {
 	for _, namespace := range append([]string{o.Namespace}, o.Namespaces...) {
 		if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
 			return fmt.Errorf("%q is no namespace: %s", namespace, faults[0])
@@ -73,7 +74,7 @@ type daemon struct {
 
 // Run serves until ctx ends or something fails for good.
 func Run(ctx context.Context, o Options) (err error) {
-	if err := o.validate(); err != nil {
+	if err := o.Validate(); err != nil {
 		return err
 	}
 	d := &daemon{Options: o}
