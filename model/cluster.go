@@ -52,6 +52,9 @@ type Life struct {
 	// HandedOff is true, with Untracked, once another shard has taken the cluster
 	// over. What this store holds of it is history from then on.
 	HandedOff bool `cbor:"24,keyasint,omitempty"`
+	// Vacated is the earliest time at which the last anchor may have gone, or
+	// when an operator has since confirmed the removal.
+	Vacated Instant `cbor:"25,keyasint,omitempty"`
 }
 
 // Request is an operator's, or a refused DELETE's, call for a removal.
@@ -62,8 +65,8 @@ type Request struct {
 	StripFinalizers bool `cbor:"3,keyasint,omitempty"`
 	// Anchors holds the UIDs of the protected anchors that were alive. Any other one ends the request.
 	Anchors []string `cbor:"4,keyasint,omitempty"`
-	// Labelled is true once they have been marked for removal.
-	Labelled bool `cbor:"5,keyasint,omitempty"`
+	// Labelled holds those of them that have been marked for removal.
+	Labelled []string `cbor:"5,keyasint,omitempty"`
 	// Cause says in words how it was asked for.
 	Cause string `cbor:"6,keyasint,omitempty"`
 }

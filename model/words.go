@@ -115,7 +115,7 @@ var Reasons = []ReasonInfo{
 	{ReasonVolume, false, "Claims, volumes and snapshots stay unless deleteVolumes is set."},
 	{ReasonSystem, false, "A built-in namespace, a Node, an anchor, part of inventoryd, or something that the spec leaves to its system."},
 	{ReasonUnproven, true, "It carries the marker, but nothing shows that the system created it."},
-	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or could not see the result of its last delete."},
+	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or could not see the result of its last delete. Or a tenant of another shard claims it."},
 	{ReasonStuck, true, "It should go and has not: a finalizer holds it, it keeps coming back, or it waits for another object."},
 	{ReasonDenied, true, "The API server or a webhook refused to read or delete it."},
 	{ReasonUnreachable, true, "Its API server, or the server of its kind, cannot be reached."},

@@ -79,6 +79,8 @@ const (
 	ConditionCredentialAtRisk = "CredentialAtRisk"
 	// ConditionCredentialStale is true while a credential serves from memory.
 	ConditionCredentialStale = "CredentialStale"
+	// ConditionReleasesLost is true if the store lacks releases that operators made, so that a removal will wait for their word.
+	ConditionReleasesLost = "ReleasesLost"
 	// ConditionMarkedForRemoval is true while a removal that someone asked for is scheduled.
 	ConditionMarkedForRemoval = "MarkedForRemoval"
 	// ConditionProtected says whether admission refuses a DELETE of the anchors.

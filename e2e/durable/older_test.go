@@ -79,7 +79,11 @@ func releaseIsMissed(w *world.World) story {
 		afterBackup: func() { release(c, released) },
 		afterRestore: func() {
 			require.Equal(w.T, model.Active, settled(c))
+			c.AwaitCondition(v1alpha1.ConditionReleasesLost, true, "")
+			w.Patch(world.Stranger, c.Tracked, "spec: {removal: {gracePeriod: 1h}}")
 			w.Delete(c.Anchor)
+			c.AwaitPhase(model.Scheduled)
+			w.Daemon.Post(c.Path+"/remove", map[string]any{"now": true}) // it settles no doubt that has not been shown
 			c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Unconfirmed")
 			w.AssertAlive(goes, released)
 			release(c, released)

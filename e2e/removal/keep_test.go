@@ -74,29 +74,6 @@ func TestWhatIsInUseGoesOnceThatEnds(t *testing.T) {
 	awaitRow(c, "receipt", made[0], func(r world.Row) bool { return r.Outcome == "deleted" })
 }
 
-func TestASharedObjectGoesWithTheLastCluster(t *testing.T) {
-	first, ns := start(t, "")
-	last := first.Cluster("match: [{annotations: {example.com/also: %s}, managers: [another-system]}]", first.Name)
-	shared := first.One(world.ConfigMap(ns, "shared").With("metadata: {annotations: {example.com/also: %s}}", first.Name))
-	own := first.One(world.ConfigMap(ns, "own"))
-	first.Remove()
-	first.AwaitGone(own)
-	assertLeft(first, shared, model.ReasonClaimedElsewhere, last.Name)
-	last.Remove()
-	last.AwaitGone(shared)
-}
-
-func TestADeletedTrackedClusterClaimsNothing(t *testing.T) {
-	c, ns := start(t, "")
-	typo := c.Track(world.TrackedCluster(world.Home, world.Name()).With("spec: {match: [{labels: {%s: %s}, managers: [%s]}]}", world.Marker, c.Name, world.Manager))
-	typo.AwaitPhase(model.Pending)
-	ours := c.One(world.ConfigMap(ns, "a"))
-	typo.AwaitRecorded(ours)
-	c.Delete(typo.Tracked)
-	c.Remove()
-	c.AwaitGone(ours)
-}
-
 func TestWhatIsNeverInventorydsToDelete(t *testing.T) {
 	c, _ := start(t, "")
 	node := c.One(world.Make("v1", "Node", "", c.Name).With("spec: {unschedulable: true}"))

@@ -134,6 +134,17 @@ func tenant(w *world.World, resources string) (anchor, account *world.Object) {
 	return w.Create(world.ConfigMap(ns, world.Name())), account
 }
 
+// grantedTenant returns a tenant's cluster that is Ready. spec is YAML to merge into the default.
+func grantedTenant(w *world.World, spec string) *world.Cluster {
+	anchor, account := tenant(w, "configmaps")
+	w.Patch(world.Stranger, account, granted)
+	c := w.Track(world.TrackedCluster(anchor.GetNamespace(), anchor.GetName()).
+		With("spec: {serviceAccountName: cleaner, target: {namespaces: [%s]}}", anchor.GetNamespace()).With("spec: {%s}", spec))
+	c.Anchor = anchor
+	c.AwaitReady()
+	return c
+}
+
 func TestATenantActsOnlyWithWhatItWasGranted(t *testing.T) {
 	t.Parallel()
 	w := world.New(t)

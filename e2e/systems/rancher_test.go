@@ -1,11 +1,14 @@
 package systems
 
 import (
+	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -40,8 +43,8 @@ func importIntoRancher(k *world.Kube) []*object {
 }
 
 // trackImport follows a new cluster with the credential that the preset looks for.
-func trackImport(t *testing.T) *world.Cluster {
-	w, id := world.New(t), "c-"+world.Name()
+func trackImport(t *testing.T, w *world.World) *world.Cluster {
+	id := "c-" + world.Name()
 	w.Create(w.KubeconfigSecret(id+"-direct-kubeconfig", member(t).Config))
 	c := track(w, "rancher", w.Create(rancherAnchor(w.Kube, id)), "")
 	c.Target = member(t)
@@ -59,7 +62,7 @@ func TestRancher(t *testing.T) {
 	}
 
 	t.Run("a member loses all that the import made", func(t *testing.T) {
-		c := trackImport(t)
+		c := trackImport(t, world.New(t))
 		c.AwaitCondition(v1alpha1.ConditionCredentialAtRisk, false, "")
 		made := append(createAll(c.Target, kubectlApply, world.Namespace(cattleSystem)), importIntoRancher(c.Target)...)
 		servers := c.Target.CreateAs("rancher", labelled(everything(world.Name()), "cattle.io/creator", "norman"))
@@ -70,7 +73,7 @@ func TestRancher(t *testing.T) {
 	})
 
 	t.Run("a member that hosts a Rancher server keeps it all", func(t *testing.T) {
-		c := trackImport(t)
+		c := trackImport(t, world.New(t))
 		made := append(createAll(c.Target, kubectlApply, world.Namespace(cattleSystem)), importIntoRancher(c.Target)...)
 		server := c.Target.CreateAs("helm", service(cattleSystem, "rancher"))
 		c.Remove()
@@ -80,7 +83,7 @@ func TestRancher(t *testing.T) {
 
 		// Without the server, cattle-system is only shared. All of it is now found by a list.
 		c.Target.Delete(server)
-		c = trackImport(t)
+		c = trackImport(t, world.New(t))
 		foreign := c.Target.Create(world.ConfigMap(cattleSystem, "other-software"))
 		c.Remove()
 		c.Target.AwaitGone(made[1:]...)
@@ -89,9 +92,40 @@ func TestRancher(t *testing.T) {
 		forget(c, made[0])
 	})
 
+	for _, down := range []bool{false, true} {
+		t.Run(fmt.Sprint("a member that is imported again keeps it all, daemon down: ", down), func(t *testing.T) {
+			w := world.New(t)
+			if down {
+				home := world.Own(t, controlplane.Options{})
+				w = &world.World{T: t, Kube: home, Daemon: world.NewDaemon(t, home.Kubeconfig).Start()}
+			}
+			c := trackImport(t, w)
+			made := append(createAll(c.Target, kubectlApply, world.Namespace(cattleSystem)), importIntoRancher(c.Target)...)
+			c.AwaitRecorded(made...)
+			c.Patch(world.Stranger, c.Tracked, "metadata: {annotations: {hold.inventoryd.dev/grace: period}}")
+			if down {
+				c.Daemon.Stop()
+			}
+			c.Delete(c.Anchor)
+			time.Sleep(4 * time.Second) // more than is allowed for the member's clock
+			again := c.Target.CreateAs(kubectlApply, secret(cattleSystem, "cattle-credentials-abcdef0123"))
+			if down {
+				c.Daemon.Start()
+			}
+			c.AwaitRecorded(again)
+			c.Patch(world.Stranger, c.Tracked, "metadata: {annotations: null}")
+			assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Unconfirmed").Message, again.GetName())
+			c.Target.AssertAlive(made...)
+
+			c.Daemon.Post(c.Path+"/remove", nil)
+			c.Target.AwaitGone(append(made, again)...)
+			c.Delete(c.Tracked)
+		})
+	}
+
 	t.Run("a namespace that was there before stays", func(t *testing.T) {
 		namespace := member(t).CreateAs("kubectl-create", world.Namespace(cattleSystem))
-		c := trackImport(t)
+		c := trackImport(t, world.New(t))
 		c.Target.Patch(kubectlApply, namespace, "metadata: {annotations: {kubectl.kubernetes.io/last-applied-configuration: '{}'}}")
 		made := importIntoRancher(c.Target)
 		c.Remove()

@@ -31,8 +31,8 @@ type Job struct {
 
 	// IsAnchor tells whether an object is one of the cluster's anchors.
 	IsAnchor func(*model.Meta) bool
-	// Rival names another live cluster that claims an object, or returns "".
-	Rival func(*store.Tx, *model.Meta) string
+	// Rival names another live cluster that claims an object, if one does.
+	Rival func(*store.Tx, *model.Meta) plan.Rival
 	// Hold keeps an object that would otherwise go.
 	Hold func(*model.Record) *plan.Keep
 	// IgnoreUsers lets an object go that something needs by name, as when it is about to be replaced.

@@ -31,7 +31,7 @@ func (j *Job) judge(ctx context.Context, survey *observe.Survey) ([]plan.Verdict
 		}
 		j.look(survey, &in, records)
 		for i := range in.Objects {
-			if o := &in.Objects[i]; o.Live != nil && j.Rival != nil {
+			if o := &in.Objects[i]; o.Live != nil && o.Rival.Name == "" && j.Rival != nil {
 				o.Rival = j.Rival(tx, o.Live)
 			}
 		}
@@ -98,6 +98,7 @@ func (j *Job) look(survey *observe.Survey, in *plan.Input, records map[string]*m
 		if veto := j.veto(survey, view); veto != nil {
 			in.Veto = veto
 		}
+		releases := foreignReleases(view, records)
 		for i := range in.Objects {
 			o := &in.Objects[i]
 			m, fault := view.Object(o.UID), survey.Fault(o.Ref)
@@ -119,7 +120,7 @@ func (j *Job) look(survey *observe.Survey, in *plan.Input, records map[string]*m
 						o.Owners = append(o.Owners, owner)
 					}
 				}
-				o.Content = j.content(survey, view, m)
+				o.Content, o.Rival.Name = j.content(survey, view, m), releases.deployer(m, rules)
 			}
 		}
 	})

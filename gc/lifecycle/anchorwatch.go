@@ -85,6 +85,8 @@ func (r *runner) watchAnchors(anchors []Anchor) *anchorWatch {
 			if w.last[m.UID] = now; gone {
 				delete(w.last, m.UID)
 				w.departed[i] = m.Moving
+			} else if !known {
+				delete(w.departed, i)
 			}
 			if w.alive[m.UID] = m; gone || m.Terminating {
 				delete(w.alive, m.UID)

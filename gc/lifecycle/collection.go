@@ -86,16 +86,7 @@ func (r *runner) permit() func(context.Context) error {
 	read := r.seen.at
 	return func(ctx context.Context) error {
 		var g errgroup.Group
-		g.Go(func() error {
-			var live v1alpha1.TrackedCluster
-			err := r.resources.Get().Namespace(tc.Namespace).Resource(v1alpha1.Resource).Name(tc.Name).Timeout(kube.Timeout).Do(ctx).Into(&live)
-			if kube.Absent(err) || (err == nil && !sameOrders(tc, &live)) {
-				return errOrdersChanged
-			} else if err != nil {
-				return fmt.Errorf("read the TrackedCluster: %w", err)
-			}
-			return nil
-		})
+		g.Go(func() error { return r.ordersStand(ctx, tc) })
 		if time.Since(read) < justRead {
 			return g.Wait()
 		}
@@ -104,4 +95,16 @@ func (r *runner) permit() func(context.Context) error {
 		}
 		return g.Wait()
 	}
+}
+
+// ordersStand returns nil if a live read shows that a TrackedCluster still asks for the same.
+func (c *Controller) ordersStand(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
+	var live v1alpha1.TrackedCluster
+	err := c.resources.Get().Namespace(tc.Namespace).Resource(v1alpha1.Resource).Name(tc.Name).Timeout(kube.Timeout).Do(ctx).Into(&live)
+	if kube.Absent(err) || (err == nil && !sameOrders(tc, &live)) {
+		return errOrdersChanged
+	} else if err != nil {
+		return fmt.Errorf("read the TrackedCluster: %w", err)
+	}
+	return nil
 }

@@ -74,7 +74,9 @@ func (r *runner) activate(ctx context.Context, message, user string) error {
 		message = fmt.Sprintf("incarnation %d: %s", life.Incarnation, message)
 	}
 	if life.Phase != model.Active {
-		r.inherit(func(*model.Record) bool { return true })
+		// A leak on a member stays one, unless that turns out to be the target again.
+		remote, target := r.spec.Remote(), life.Target
+		r.inherit(func(record *model.Record) bool { return !remote || !record.Leaked() || record.Target == target })
 	}
 	if named && first != "" {
 		life.Anchor = first
@@ -92,8 +94,8 @@ func (r *runner) activate(ctx context.Context, message, user string) error {
 	return nil
 }
 
-// labelTries is how often a removal that is due waits for its anchors to be labelled.
-const labelTries = 5
+// anchorTries is how often a removal that is due tries to read or change its anchors before it is Blocked.
+const anchorTries = 5
 
 // checkDeadline makes a scheduled removal due once its grace period is over.
 func (r *runner) checkDeadline(ctx context.Context) error {
@@ -115,8 +117,8 @@ func (r *runner) checkDeadline(ctx context.Context) error {
 	switch remaining := time.Duration(life.RemoveAt - r.now()); {
 	case remaining > 0:
 		r.within(remaining)
-	// Anchors that cannot be labelled do not keep it Scheduled in silence: it is Blocked on them instead.
-	case r.seen.err == nil && (len(r.seen.live()) == 0 || life.Request.Labelled || life.Request.Now || r.troubles >= labelTries):
+	// Anchors that cannot be read or labelled do not keep it Scheduled in silence: it is Blocked on them instead.
+	case r.troubles >= anchorTries || (r.seen.err == nil && (len(r.unlabelled()) == 0 || life.Request.Now)):
 		life.StartedAt, life.EndedAt = r.now(), 0
 		r.attempts, r.retryAt = 0, time.Time{}
 		if block := r.obstacle(); block != nil {

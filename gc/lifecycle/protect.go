@@ -2,115 +2,60 @@ package lifecycle
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
-	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/observe"
 )
 
 // requestStands tells whether a removal goes on although anchors are alive:
 // they are protected, and are the ones that it was asked for.
 func (r *runner) requestStands() bool {
 	life, request := &r.life, r.life.Request
-	if request == nil || life.Phase.Ended() || (!r.spec.Protected() && !life.Offboarding) {
+	if request == nil || life.Phase.Ended() {
 		return false
 	}
-	return !slices.ContainsFunc(r.seen.live(), func(m *model.Meta) bool {
-		return !slices.Contains(request.Anchors, m.UID) || m.Moving || (request.Labelled && !m.MarkedForRemoval)
+	live := r.seen.live()
+	if begun := life.Offboarding && len(live) < len(request.Anchors); !begun && !r.spec.Protected() {
+		return false
+	}
+	return !slices.ContainsFunc(live, func(m *model.Meta) bool {
+		return !slices.Contains(request.Anchors, m.UID) || m.Moving || (slices.Contains(request.Labelled, m.UID) && !m.MarkedForRemoval)
+	})
+}
+
+// unlabelled returns the live anchors that a requested removal has yet to mark.
+func (r *runner) unlabelled() []*model.Meta {
+	return slices.DeleteFunc(r.seen.live(), func(m *model.Meta) bool {
+		return r.life.Request == nil || slices.Contains(r.life.Request.Labelled, m.UID)
 	})
 }
 
 // markAnchors labels the anchors of a removal that was asked for. Removing the label calls it off.
 func (r *runner) markAnchors(ctx context.Context) {
-	request := r.life.Request
-	if request == nil || request.Labelled || r.seen.err != nil || len(r.seen.live()) == 0 {
+	if r.seen.err != nil {
 		return
 	}
-	for _, m := range r.seen.live() {
-		if m.MarkedForRemoval {
-			continue
-		}
-		if err := collect.Patch(ctx, r.identity, m, map[string]any{"labels": map[string]any{v1alpha1.MarkedForRemovalLabel: "true"}}); err != nil {
-			r.log.Warn("an anchor could not be marked for removal", "error", err)
-			r.retry()
-			return
-		}
-	}
-	labelled := *request
-	labelled.Labelled, r.life.Request = true, &labelled
-	r.poke()
-}
-
-// releaseAnchors takes inventoryd's label and finalizer off the anchors, if it has put any on.
-func (r *runner) releaseAnchors(ctx context.Context) (err error) {
-	// The marks may be from a store that was lost, or from an earlier TrackedCluster.
-	forgotten := r.life.Phase == model.Pending && r.spec.Protected() && slices.ContainsFunc(slices.Concat(r.seen.objects...), Marked)
-	if !r.life.Offboarding && r.life.Request == nil && !forgotten {
-		return nil
-	}
-	for _, m := range slices.Concat(r.seen.objects...) {
-		err = errors.Join(err, Unmark(ctx, r.identity, m))
-	}
-	if err = errors.Join(err, r.seen.err); err != nil {
-		r.retry()
-	}
-	return err
-}
-
-// Marked tells whether an object carries inventoryd's label or finalizer.
-func Marked(m *model.Meta) bool { return m.MarkedForRemoval || holdsFinalizer(m) }
-
-// Unmark takes both off, however the object has changed since it was read.
-func Unmark(ctx context.Context, conn *kube.Conn, m *model.Meta) error {
-	for tries := 1; Marked(m); tries++ {
-		fields := map[string]any{}
-		if m.MarkedForRemoval {
-			fields["labels"] = map[string]any{v1alpha1.MarkedForRemovalLabel: nil}
-		}
-		if holdsFinalizer(m) {
-			fields["finalizers"] = slices.DeleteFunc(slices.Clone(m.Finalizers), func(f string) bool { return f == v1alpha1.AnchorFinalizer })
-		}
-		err := collect.Patch(ctx, conn, m, fields)
-		if apierrors.IsConflict(err) && tries < 5 {
-			var now *model.Meta
-			if now, err = observe.Get(ctx, conn, m.Kind, m.Namespace, m.Name); err == nil && now.UID == m.UID {
-				m = now
+	for _, m := range r.unlabelled() {
+		if !m.MarkedForRemoval {
+			if err := collect.Patch(ctx, r.identity, m, map[string]any{"labels": map[string]any{v1alpha1.MarkedForRemovalLabel: "true"}}); err != nil {
+				r.log.Warn("an anchor could not be marked for removal", "error", err)
+				r.retry()
 				continue
 			}
 		}
-		if kube.Absent(err) {
-			break
-		}
-		return err
-	}
-	return nil
-}
-
-// findMarks reads the anchors in order to take inventoryd's marks off them. If
-// the cluster's identity is gone, as when its namespace is being deleted,
-// inventoryd's own stands in: a finalizer that stayed would hold that for ever.
-func (r *runner) findMarks(ctx context.Context) {
-	if r.seen.err = r.loadIdentity(ctx); r.seen.err == nil {
-		r.seen, _ = r.anchorReader().readOnce(ctx)
-	}
-	if r.identity != r.Home && (kube.Denied(r.seen.err) || errors.As(r.seen.err, new(*problem))) {
-		r.dropIdentity()
-		r.identity = r.Home
-		r.seen, _ = r.anchorReader().readOnce(ctx)
+		request := *r.life.Request
+		request.Labelled, r.life.Request = append(slices.Clone(request.Labelled), m.UID), &request
+		r.poke()
 	}
 }
 
 // offboard deletes the protected anchors of a removal that is due. It is done
 // once all but the first are gone, and that one is held by a finalizer.
 func (r *runner) offboard(ctx context.Context) (done bool, err error) {
-	if r.life.Reason == blockedByHold || r.life.Reason == blockedByStore {
+	if r.life.Reason == blockedByHold || r.life.Reason == blockedByDoubt {
 		r.enter(model.Collecting, "Collecting", "what it waited for has ended", "")
 		r.attempts, r.retryAt = 0, time.Time{}
 	}
@@ -126,6 +71,10 @@ func (r *runner) offboard(ctx context.Context) (done bool, err error) {
 		r.life.Offboarding = true // admission lets the DELETEs through once this is durable
 		return false, nil
 	}
+	// This pass may have taken long, and someone may have said stop since it began.
+	if err := r.ordersStand(ctx, r.tc); err != nil || r.paused || len(r.commands) > 0 || r.suspended.Load() {
+		return false, err
+	}
 	if i := slices.IndexFunc(first, func(m *model.Meta) bool { return !m.Terminating }); i >= 0 && !slices.ContainsFunc(first, holdsFinalizer) {
 		// With the label, which is how `inventoryd uninstall` finds it once the TrackedCluster is gone.
 		return false, collect.Patch(ctx, r.identity, first[i], map[string]any{
@@ -139,10 +88,6 @@ func (r *runner) offboard(ctx context.Context) (done bool, err error) {
 		}
 	}
 	return false, nil
-}
-
-func holdsFinalizer(m *model.Meta) bool {
-	return slices.Contains(m.Finalizers, v1alpha1.AnchorFinalizer)
 }
 
 // DeleteRefused tells the controller that admission has refused a user's DELETE

@@ -24,7 +24,7 @@ func (r *runner) reconcile(ctx context.Context) {
 	err := r.load()
 	if err == nil {
 		switch r.tc = r.resource(r.key); {
-		case r.tc == nil || r.tc.DeletionTimestamp != nil:
+		case r.tc == nil || r.tc.DeletionTimestamp != nil || r.replaced():
 			r.tc = nil
 			err = r.untracked(ctx, false)
 		case !r.handles(r.tc):
@@ -50,6 +50,11 @@ func (r *runner) reconcile(ctx context.Context) {
 	}
 }
 
+// replaced tells whether the TrackedCluster has taken the place of one that has not been tidied up after.
+func (r *runner) replaced() bool {
+	return r.life.Resource != "" && r.life.Resource != string(r.tc.UID) && !r.life.Untracked
+}
+
 // tracked returns an error only if something could not be recorded or undone.
 func (r *runner) tracked(ctx context.Context) error {
 	r.resume()
@@ -69,6 +74,9 @@ func (r *runner) tracked(ctx context.Context) error {
 	} else {
 		r.seen = r.lookAtAnchors(ctx)
 		if err := r.followAnchors(ctx); err != nil {
+			return err
+		}
+		if err := r.noteVacancy(); err != nil {
 			return err
 		}
 		// The incarnation is durable before anything is recorded under it.
@@ -117,7 +125,7 @@ func (r *runner) act(ctx context.Context) error {
 	case phase.Removing():
 		return r.remove(ctx)
 	case phase.Ended():
-		if r.life.Offboarding && r.releaseAnchors(ctx) == nil {
+		if r.life.Offboarding && r.letGo(ctx) {
 			r.life.Offboarding = false
 		}
 		return r.sweep(ctx)

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +21,7 @@ import (
 // The reasons of a Blocked removal, beside those of leaks and collect.StillInUse.
 const (
 	blockedByHold    = "hold"
-	blockedByStore   = "unconfirmed"
+	blockedByDoubt   = "unconfirmed"
 	blockedByAnchors = "anchors"
 )
 
@@ -66,20 +65,6 @@ func (r *runner) job() collect.Job {
 	return job
 }
 
-// obstacle is what keeps a due removal from deleting anything at all, on purpose.
-func (r *runner) obstacle() *collect.Block {
-	if names := r.tc.Holds(); len(names) > 0 {
-		for i, name := range names {
-			names[i] = fmt.Sprintf("%s%s (%q)", v1alpha1.HoldPrefix, name, r.tc.Annotations[v1alpha1.HoldPrefix+name])
-		}
-		return &collect.Block{Reason: blockedByHold, Message: "held by " + strings.Join(names, ", ")}
-	}
-	if r.life.Unconfirmed {
-		return &collect.Block{Reason: blockedByStore, Message: "the store lacks some releases that operators made: check the plan, release again what must stay, and run `inventoryd remove`"}
-	}
-	return nil
-}
-
 // remove drives a removal that is due.
 func (r *runner) remove(ctx context.Context) error {
 	if block := r.obstacle(); block != nil {
@@ -91,7 +76,14 @@ func (r *runner) remove(ctx context.Context) error {
 		}
 	}
 	if r.seen.err != nil && r.refusal == nil {
-		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: "the anchors cannot be read: " + r.seen.err.Error()}, nil)
+		var verdicts []plan.Verdict
+		if kube.Denied(r.seen.err) { // that will not pass by itself
+			var err error
+			if verdicts, err = r.outOfReach(ctx, r.seen.err, model.ReasonDenied); err != nil {
+				return err
+			}
+		}
+		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: "the anchors cannot be read: " + r.seen.err.Error()}, verdicts)
 	}
 	if r.refusal == nil && r.life.Request != nil && len(r.spec.Anchors) > 0 {
 		if done, err := r.offboard(ctx); !done {
@@ -104,7 +96,7 @@ func (r *runner) remove(ctx context.Context) error {
 	if r.collection != nil {
 		return nil
 	}
-	resumed := slices.Contains([]string{blockedByHold, blockedByStore, blockedByAnchors}, r.life.Reason)
+	resumed := slices.Contains([]string{blockedByHold, blockedByDoubt, blockedByAnchors}, r.life.Reason)
 	if resumed {
 		r.enter(model.Collecting, "Collecting", "what it waited for has ended", "")
 	} else if !r.retryDue() {
@@ -145,7 +137,7 @@ func (r *runner) awaitAnchors(ctx context.Context, failure error) error {
 	r.stopCollection()
 	overdue := r.life.StartedAt.Add(r.job().StuckAfter) - r.now()
 	switch terminating := r.seen.terminating(); {
-	case failure != nil && !apierrors.IsConflict(failure) && r.troubles >= 5:
+	case failure != nil && !apierrors.IsConflict(failure) && r.troubles >= anchorTries:
 		r.retry()
 		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: failure.Error()}, nil)
 	case failure != nil:
@@ -173,25 +165,30 @@ func (r *runner) endIfRevoked(ctx context.Context) (bool, error) {
 }
 
 func (r *runner) blockUnreachable(ctx context.Context, cause error) error {
-	r.stopCollection()
-	job := r.job()
-	job.Tracker, job.Unreachable = nil, cause
-	verdicts, err := job.Preview(ctx)
-	if err != nil {
-		return err
-	}
 	reason := kube.ReasonFor(cause)
 	if r.refusal != nil {
 		reason = model.ReasonDenied
 	}
+	verdicts, err := r.outOfReach(ctx, cause, reason)
+	if err != nil {
+		return err
+	}
+	return r.block(ctx, collect.Block{Reason: string(reason), Message: cause.Error()}, verdicts)
+}
+
+// outOfReach judges the inventory without the target.
+func (r *runner) outOfReach(ctx context.Context, cause error, reason model.Reason) ([]plan.Verdict, error) {
+	r.stopCollection()
+	job := r.job()
+	job.Tracker, job.Unreachable = nil, cause
+	verdicts, err := job.Preview(ctx)
 	for i, v := range verdicts {
 		if v.Term == plan.Blocking {
 			verdicts[i].Reason = reason
 		}
 	}
 	// What a pass over the target had decided to keep is still kept.
-	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Stay != nil && !v.Stay.Reason.Leak() })
-	return r.block(ctx, collect.Block{Reason: string(reason), Message: cause.Error()}, verdicts)
+	return slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Stay != nil && !v.Stay.Reason.Leak() }), err
 }
 
 func (r *runner) block(ctx context.Context, block collect.Block, verdicts []plan.Verdict) error {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/match"
@@ -24,6 +25,7 @@ type rivals struct {
 
 type rival struct {
 	tc         *v1alpha1.TrackedCluster
+	rules      *match.Rules
 	local      bool
 	namespaces []string
 	// trusted is true in inventoryd's own namespace.
@@ -40,8 +42,8 @@ func (rs *rivals) set(tc *v1alpha1.TrackedCluster, home string) {
 		if err != nil {
 			spec = tc.Spec
 		}
-		rs.index.Set(key, match.Compile(key, &spec, tc.Status.AnchorUIDs))
-		entry = rival{local: !spec.Remote(), namespaces: spec.Namespaces(), trusted: tc.Namespace == home}
+		entry = rival{rules: match.Compile(key, &spec, tc.Status.AnchorUIDs), local: !spec.Remote(), namespaces: spec.Namespaces(), trusted: tc.Namespace == home}
+		rs.index.Set(key, entry.rules)
 	}
 	if entry.tc = tc; rs.byKey == nil {
 		rs.byKey = map[model.Key]rival{}
@@ -58,8 +60,14 @@ func (rs *rivals) remove(key model.Key) {
 
 // rivalOf returns the function that names another live cluster that claims an object.
 // Once self's own removal has ended, it waits for the other's to end too.
-func (c *Controller) rivalOf(self model.Key, ended bool, tracker *observe.Tracker, local bool) func(*store.Tx, *model.Meta) string {
-	return func(tx *store.Tx, m *model.Meta) string {
+func (c *Controller) rivalOf(self model.Key, ended bool, tracker *observe.Tracker, local bool) func(*store.Tx, *model.Meta) plan.Rival {
+	name := func(key model.Key) string {
+		if self.Namespace != c.Namespace && self.Namespace != key.Namespace {
+			return "a cluster of another namespace" // whose name is not a tenant's to see
+		}
+		return key.String()
+	}
+	return func(tx *store.Tx, m *model.Meta) plan.Rival {
 		c.rivals.mu.RLock()
 		var matching []rival
 		for _, key := range c.rivals.index.Matching(m) {
@@ -68,9 +76,14 @@ func (c *Controller) rivalOf(self model.Key, ended bool, tracker *observe.Tracke
 			}
 		}
 		c.rivals.mu.RUnlock()
+		var unchecked plan.Rival
 		for _, other := range matching {
-			if other.sees(m, tracker, local) && c.lives(other.tc, ended) && c.mayClaim(tx, other, m) {
-				return keyOf(other.tc).String()
+			switch {
+			case !other.sees(m, tracker, local) || !c.lives(other.tc, ended) || tracker.Rules().Mimics(m, other.rules):
+			case other.mayClaim(tx, m):
+				return plan.Rival{Name: name(keyOf(other.tc))}
+			case !c.handles(other.tc): // only its own shard knows what it can read
+				unchecked = plan.Rival{Name: name(keyOf(other.tc)), Unchecked: true}
 			}
 		}
 		// A record call or a claim leaves no marker for rules to match.
@@ -78,20 +91,22 @@ func (c *Controller) rivalOf(self model.Key, ended bool, tracker *observe.Tracke
 			if key == self {
 				continue
 			}
-			if r := tx.Record(key, m.UID); r.State == model.Live && r.Origin == model.Created && r.Stay == nil {
-				if tc := c.resource(key); tc != nil && c.lives(tc, ended) {
-					return key.String()
-				}
+			switch r, tc := tx.Record(key, m.UID), c.resource(key); {
+			case r.State != model.Live || r.Stay != nil:
+			case tc != nil && r.Origin == model.Created && c.lives(tc, ended):
+				return plan.Rival{Name: name(key)}
+			case tc == nil && ended && !tx.Cluster(key).Phase.Ended():
+				// Deleting a TrackedCluster must not be what deletes an object.
+				return plan.Rival{Name: name(key) + ", which is no longer tracked"}
 			}
 		}
-		return ""
+		return unchecked
 	}
 }
 
-// mayClaim keeps a tenant from pinning what its identity cannot even read. Only
-// its own shard knows what that is.
-func (c *Controller) mayClaim(tx *store.Tx, o rival, m *model.Meta) bool {
-	return o.trusted || !c.handles(o.tc) || (o.local && m.Namespace == o.tc.Namespace) || tx.Record(keyOf(o.tc), m.UID) != nil
+// mayClaim keeps a tenant from pinning what its identity cannot even read.
+func (o rival) mayClaim(tx *store.Tx, m *model.Meta) bool {
+	return o.trusted || (o.local && m.Namespace == o.tc.Namespace) || tx.Record(keyOf(o.tc), m.UID) != nil
 }
 
 // sees tells whether the rival's target may be the one that holds the object.
@@ -124,6 +139,6 @@ func (c *Controller) lives(tc *v1alpha1.TrackedCluster, toTheEnd bool) bool {
 	if s := c.Situation(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
 		phase, reason, anchored = s.Phase, s.Reason, len(s.Live()) > 0
 	}
-	held := len(tc.Holds()) > 0 || reason == blockedByAnchors || reason == blockedByStore
+	held := len(tc.Holds()) > 0 || reason == blockedByAnchors || reason == blockedByDoubt
 	return anchored || (!phase.Ended() && (!phase.Removing() || held || toTheEnd))
 }

@@ -29,6 +29,8 @@ type state struct {
 	resumed types.UID
 	// storeNote says that the store is not the one that last served the cluster.
 	storeNote string
+	// sawAnchor is true once this process has seen an anchor alive.
+	sawAnchor bool
 }
 
 func (r *runner) stored() (*model.Cluster, error) {

@@ -118,6 +118,9 @@ func (r *runner) conditions() []metav1.Condition {
 	if r.target != nil && len(r.target.keys) > 0 {
 		conditions = append(conditions, r.credentialRisk())
 	}
+	if r.life.Unconfirmed {
+		conditions = append(conditions, condition(v1alpha1.ConditionReleasesLost, true, "StoreChanged", releasesLost))
+	}
 	for _, report := range r.reports {
 		conditions = append(conditions, report.Conditions...)
 	}

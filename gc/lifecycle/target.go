@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/match"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -37,7 +38,10 @@ func (r *runner) connect(ctx context.Context) error {
 	}
 	offered, err := r.connections(ctx)
 	if err == nil && !r.linkServes(ctx, offered) {
-		err = r.relink(ctx, offered)
+		if err = r.relink(ctx, offered); err == nil && r.life.Phase == model.Active && r.life.Incarnation > 1 {
+			target := r.life.Target
+			r.inherit(func(record *model.Record) bool { return record.Leaked() && record.Target == target })
+		}
 	}
 	if err != nil {
 		if cluster, _ := r.stored(); r.life.Phase.Ended() && cluster.Remaining() == 0 {

@@ -4,6 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
@@ -41,6 +44,9 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	if !first && !life.Offboarding && life.Request == nil && (!own || cluster.Remaining() == 0) {
 		r.disconnect()
 		r.accompany(ctx)
+		if life.Seen && !life.HandedOff && !life.Phase.Ended() && cluster.Remaining() > 0 && cluster.Leaks == 0 {
+			return r.reportIfEvicted(ctx)
+		}
 		return nil
 	}
 
@@ -71,6 +77,11 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	}
 	life.Untracked, r.resumed = true, ""
 	switch {
+	case life.Phase == model.Removed && r.unreachable == nil:
+		// No sweep will delete what was kept only for a while, once its reason ends.
+		if err := r.reportUntracked(ctx, func(v plan.Verdict) bool { return v.Action == model.Delete && !v.Leaked() }); err != nil {
+			return err
+		}
 	case life.Phase.Ended():
 	case life.HandedOff:
 		r.inherit(func(*model.Record) bool { return true })
@@ -78,10 +89,15 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	default:
 		life.RemoveAt = 0
 		r.enter(model.Pending, "Untracked", "its TrackedCluster was deleted", "")
-		if err := r.reportUntracked(ctx, gone); err != nil {
-			return err
+		if gone {
+			if err := r.reportUntracked(ctx, func(plan.Verdict) bool { return true }); err != nil {
+				return err
+			}
+		} else if len(r.seen.live()) > 0 {
+			r.inherit(func(*model.Record) bool { return true })
 		}
 	}
+	r.nudged.Store(false)
 	if err := r.save(ctx); err != nil {
 		return err
 	}
@@ -92,32 +108,6 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	return nil
 }
 
-// letGo takes inventoryd's marks off the anchors, and tells whether there is no more to do about them.
-func (r *runner) letGo(ctx context.Context) bool {
-	if r.seen.err == nil && r.releaseAnchors(ctx) == nil {
-		return true
-	}
-	if (!r.life.Offboarding && r.life.Request == nil) || r.life.Footprint == "" || r.checkReach() != nil {
-		return true
-	}
-	if r.spec.ServiceAccountName == "" {
-		r.retry()
-		return false
-	}
-	seen := r.seen
-	defer func() {
-		r.dropIdentity()
-		r.seen = seen
-	}()
-	r.findMarks(ctx)
-	for i, objects := range r.seen.objects {
-		if request := r.life.Request; request != nil {
-			r.seen.objects[i] = slices.DeleteFunc(objects, func(m *model.Meta) bool { return !slices.Contains(request.Anchors, m.UID) })
-		}
-	}
-	return r.releaseAnchors(ctx) == nil || kube.Denied(r.seen.err)
-}
-
 func (r *runner) loadIdentityIfReachable(ctx context.Context) error {
 	if r.life.Footprint == "" || r.checkReach() != nil {
 		return &problem{"NotGranted", "it never had a credential"}
@@ -125,20 +115,42 @@ func (r *runner) loadIdentityIfReachable(ctx context.Context) error {
 	return r.loadIdentity(ctx)
 }
 
-func (r *runner) reportUntracked(ctx context.Context, gone bool) error {
-	r.nudged.Store(false)
-	if !gone {
-		if len(r.seen.live()) > 0 {
-			r.inherit(func(*model.Record) bool { return true })
-		}
+// reportIfEvicted is for a cluster whose anchors inventoryd may no longer read.
+// They are gone all the same once the namespace that held them all is.
+func (r *runner) reportIfEvicted(ctx context.Context) error {
+	r.within(backoff(time.Second, r.attempts) * time.Duration(1+min(r.attempts/10, 30)))
+	r.attempts++
+	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+	defer cancel()
+	var namespaces []string
+	for _, spec := range r.spec.Anchors {
+		anchor, _, _ := r.anchorReader().resolve(ctx, spec, time.Hour)
+		namespaces = append(namespaces, anchor.Namespace)
+	}
+	if namespaces = slices.Compact(namespaces); len(namespaces) != 1 || namespaces[0] == "" {
 		return nil
 	}
+	namespace, err := r.Home.Metadata.Resource(kube.Namespaces).Get(ctx, namespaces[0], metav1.GetOptions{})
+	if evicted := kube.Absent(err) || (err == nil && namespace.DeletionTimestamp != nil); !evicted {
+		return nil
+	}
+	if err := r.reportUntracked(ctx, func(v plan.Verdict) bool { return r.spec.Remote() || v.Namespace != namespaces[0] }); err != nil {
+		return err
+	}
+	r.next = resync
+	return r.save(ctx)
+}
+
+// reportUntracked settles the verdicts that pass a test. What would have been deleted is a leak.
+func (r *runner) reportUntracked(ctx context.Context, test func(plan.Verdict) bool) error {
 	verdicts, err := r.job().Preview(ctx)
 	if err != nil {
 		return err
 	}
 	leak := plan.Keep{Reason: model.ReasonUntracked, Detail: "the cluster is gone and its TrackedCluster was deleted: create that again, and run `inventoryd remove`"}
-	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Term == plan.Blocking && v.Stay != nil && !v.Leaked() })
+	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool {
+		return !test(v) || (v.Term == plan.Blocking && v.Stay != nil && !v.Leaked())
+	})
 	for i, v := range verdicts {
 		if v.Term == plan.Blocking {
 			verdicts[i].Keep = leak

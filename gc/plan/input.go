@@ -37,8 +37,8 @@ type Object struct {
 	Untied string
 	// KeepMarker is the key of a keep marker that counts.
 	KeepMarker string
-	// Rival is another live cluster that claims it.
-	Rival string
+	// Rival is someone else who claims it.
+	Rival Rival
 	// Anchor is true for one of the cluster's anchors, Own for a part of
 	// inventoryd, and Access for what grants the identity in use.
 	Anchor, Own, Access bool

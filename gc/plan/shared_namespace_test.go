@@ -35,7 +35,7 @@ func TestANamespaceGoesOnlyIfAllInItDoes(t *testing.T) {
 		},
 		"goes later if the foreign object is leaving": {foreign: []*model.Meta{terminating}, want: Keep{model.ReasonSharedNamespace, "holds Secret/ns/leaving", ForNow}},
 		"goes later if its object does": {
-			recorded: configMap("a").with(func(o *Object) { o.Rival = "b" }), want: Keep{model.ReasonSharedNamespace, "holds ConfigMap/ns/a", ForNow},
+			recorded: configMap("a").with(func(o *Object) { o.Rival.Name = "b" }), want: Keep{model.ReasonSharedNamespace, "holds ConfigMap/ns/a", ForNow},
 		},
 		"waits for an object whose delete was refused": {
 			recorded: configMap("a").with(func(o *Object) { o.Hold = &Keep{model.ReasonDenied, "no", Blocking} }),

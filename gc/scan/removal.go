@@ -50,8 +50,9 @@ func (r *Removal) plan(ctx context.Context) error {
 		Store: c.store, Cluster: r.Cluster.key(), Tracker: tracker, Policy: c.policy(&spec), StuckAfter: c.stuckAfter(),
 		// Whoever runs a scan keeps their own access.
 		OwnIdentity: true,
-		Rival:       r.rival, Hold: r.hold,
-		Permit: func(ctx context.Context) error { return c.stillGone(ctx, r.Cluster) },
+		Hold:        r.hold,
+		Rival:       func(tx *store.Tx, m *model.Meta) plan.Rival { return plan.Rival{Name: r.rival(tx, m)} },
+		Permit:      func(ctx context.Context) error { return c.stillGone(ctx, r.Cluster) },
 	}
 	if r.lastWrite, err = r.written(ctx); err != nil {
 		return err

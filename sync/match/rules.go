@@ -129,3 +129,16 @@ func (r *Rule) copied(m *model.Meta, owners model.WriterSet) bool {
 	}
 	return true
 }
+
+// Mimics tells whether another system's rules match an object only by marks that were Copied from a tenant.
+func (rs *Rules) Mimics(m *model.Meta, other *Rules) bool {
+	return !slices.ContainsFunc(other.All, func(r *Rule) bool {
+		return r.Matches(m, &m.Sight) && !slices.ContainsFunc(r.Marks, func(mark model.Mark) bool {
+			field, _ := m.Field(mark)
+			return slices.ContainsFunc(rs.All, func(own *Rule) bool {
+				return own.copied(m, field.Writers) && !slices.Contains(own.Marks, mark) &&
+					!slices.ContainsFunc(own.Managers, func(manager string) bool { return slices.Contains(r.Managers, manager) })
+			})
+		})
+	})
+}

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -68,7 +68,7 @@ func whyIrreplaceable(name model.Ref, want, live *object, recorded string) *prob
 	switch {
 	case !sourceChanged && !remade(live):
 		return problemf(conflict, "%s was changed on the target in a way that no update undoes: make the source agree, or delete the copy", name)
-	case holdsData(name.GroupKind()) && (sourceUID == "" || sourceUID == now[v1alpha1.SourceUIDAnnotation]):
+	case plan.IsVolume(name.GroupKind()) && (sourceUID == "" || sourceUID == now[v1alpha1.SourceUIDAnnotation]):
 		return problemf(immutable, "an immutable field of %s differs, and what holds data is replaced only for a source with a new UID", name)
 	}
 	return nil
@@ -79,9 +79,4 @@ func whyIrreplaceable(name model.Ref, want, live *object, recorded string) *prob
 func remade(live *object) bool {
 	digest := ownersOf(live, true, true).field("metadata").field(string(annotations)).field(digestAnnotation)
 	return len(digest.all) > 0 && len(digest.settled) == 0
-}
-
-func holdsData(kind model.GroupKind) bool {
-	snapshot := strings.HasSuffix(kind.Group, "snapshot.storage.k8s.io") && !strings.HasSuffix(kind.Kind, "Class")
-	return snapshot || kind == model.PersistentVolumeClaim || kind == model.PersistentVolume
 }

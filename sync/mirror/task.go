@@ -163,7 +163,7 @@ func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *proble
 // claimed tells whether an object is another live cluster's, or an anchor of this one.
 func (t *task) claimed(tx *store.Tx, m *model.Meta) bool {
 	job := t.job()
-	return t.isAnchor(m) || (job.Rival != nil && job.Rival(tx, m) != "")
+	return t.isAnchor(m) || (job.Rival != nil && job.Rival(tx, m).Name != "")
 }
 
 func (t *task) isAnchor(m *model.Meta) bool {
