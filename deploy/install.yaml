@@ -296,6 +296,50 @@ spec:
                     maxItems: 8
                     type: array
                     x-kubernetes-list-type: atomic
+                  waitFor:
+                    description: |-
+                      WaitFor names objects beside the anchors, such as the system's Pods. A removal
+                      that is due deletes nothing while any exists, terminating or not.
+                    items:
+                      description: Anchor names an object, or a set of them by labels.
+                      properties:
+                        apiVersion:
+                          description: APIVersion gives the kind's group. Any served
+                            version of it will do.
+                          maxLength: 317
+                          minLength: 1
+                          type: string
+                        kind:
+                          maxLength: 63
+                          minLength: 1
+                          type: string
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels make the anchor live while any object
+                            has them all.
+                          maxProperties: 16
+                          minProperties: 1
+                          type: object
+                        name:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                        namespace:
+                          description: Namespace defaults to the TrackedCluster's,
+                            for a namespaced kind.
+                          maxLength: 63
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      type: object
+                      x-kubernetes-validations:
+                      - message: an anchor has a name or labels, and not both
+                        rule: has(self.name) != has(self.labels)
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
                 type: object
               serviceAccountName:
                 description: |-

@@ -250,6 +250,11 @@ type Removal struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
 	Unless []ObjectName `json:"unless,omitempty"`
+	// WaitFor names objects beside the anchors, such as the system's Pods. A removal
+	// that is due deletes nothing while any exists, terminating or not.
+	// +kubebuilder:validation:MaxItems=8
+	// +listType=atomic
+	WaitFor []Anchor `json:"waitFor,omitempty"`
 }
 
 // ObjectName names an object on the target.

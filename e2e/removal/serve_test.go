@@ -29,6 +29,7 @@ func TestServeRefusesBadInputInOneLine(t *testing.T) {
 	for want, args := range map[string][]string{
 		"no kubeconfig":      {"--data-dir", dir},
 		"no such file":       {"--data-dir", dir, "--kubeconfig", filepath.Join(dir, "missing")},
+		"leads to no server": {"--data-dir", dir, "--kubeconfig", write("empty", nil)},
 		"garbage":            {"--data-dir", dir, "--kubeconfig", write("garbage", []byte("a: [\nb"))},
 		"connection refused": {"--data-dir", dir, "--kubeconfig", write("dead", dead)},
 		"data folder":        {"--data-dir", filepath.Join(write("file", nil), "data"), "--kubeconfig", w.Kubeconfig},

@@ -117,6 +117,13 @@ func TestRancher(t *testing.T) {
 			assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Unconfirmed").Message, again.GetName())
 			c.Target.AssertAlive(made...)
 
+			// A new TrackedCluster of that name is in the same doubt.
+			c.Delete(c.Tracked)
+			c.Tracked = w.Create(c.Tracked.With("metadata: {uid: null, resourceVersion: null, managedFields: null}"))
+			c.AwaitPhase(model.Pending)
+			c.Daemon.Post(c.Path+"/remove", nil)
+			c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Unconfirmed")
+
 			c.Daemon.Post(c.Path+"/remove", nil)
 			c.Target.AwaitGone(append(made, again)...)
 			c.Delete(c.Tracked)

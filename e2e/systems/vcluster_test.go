@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -126,7 +127,9 @@ func TestVclusterTraps(t *testing.T) {
 
 	orphan := w.Create(world.Make("v1", "Pod", ns, "dev-0").With("metadata: {labels: {app: vcluster, release: dev}}, spec: {containers: [{name: syncer, image: none}]}"))
 	w.Delete(syncer)
-	world.Holds(t, "nor while its Pod does", time.Second, func() bool { return c.Phase() == model.Active })
+	w.Patch(world.Stranger, c.Tracked, "spec: {removal: {stuckAfter: 1s}}")
+	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Anchors").Message, orphan.String())
+	w.AssertAlive(ours...)
 
 	w.Delete(orphan)
 	c.AwaitPhase(model.Removed)

@@ -155,7 +155,7 @@ func (c *Controller) Remove(ctx context.Context, key model.Key, o RemoveOptions)
 		shown := r.life.Phase == model.Blocked && r.life.Reason == blockedByDoubt
 		if shown && r.life.Unconfirmed {
 			r.life.Unconfirmed = false
-		} else if len(live) == 0 && len(r.spec.Anchors) > 0 && (shown || r.life.Vacated == 0 || r.life.Phase == model.Pending) {
+		} else if len(live) == 0 && len(r.spec.Anchors) > 0 && (shown || r.life.Vacated == 0) {
 			r.life.Vacated = r.now()
 		}
 		r.schedule(model.Request{User: o.User, Now: o.Now, StripFinalizers: o.StripFinalizers, Cause: o.User + " asked for the removal"})

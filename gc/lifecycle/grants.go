@@ -98,6 +98,9 @@ func (r *runner) checkReach() error {
 	for _, anchor := range spec.Anchors {
 		named = append(named, [2]string{"an anchor", anchor.Namespace})
 	}
+	for _, awaited := range spec.Policy().WaitFor {
+		named = append(named, [2]string{"removal.waitFor", awaited.Namespace})
+	}
 	var refs []*v1alpha1.SecretRef
 	if t := spec.Target; spec.Remote() {
 		refs = append(refs, t.KubeconfigSecretRef, t.TokenSecretRef)

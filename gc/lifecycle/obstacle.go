@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/match"
@@ -32,6 +34,20 @@ func (r *runner) obstacle() *collect.Block {
 	} else if sign != nil {
 		return &collect.Block{Reason: blockedByDoubt, Message: sign.Ref.String() + " was created after the cluster had gone, so the member may have joined again " +
 			"under another name. If it has, delete this TrackedCluster; if not, run `inventoryd remove`"}
+	}
+	return nil
+}
+
+// awaited returns nil once a live read finds nothing that removal.waitFor names.
+// An identity that may not look does not wait.
+func (r *runner) awaited(ctx context.Context) error {
+	reader := r.anchorReader()
+	reader.spec = r.spec.Policy().WaitFor
+	seen, _ := reader.readOnce(ctx)
+	if objects := slices.Concat(seen.objects...); len(objects) > 0 {
+		return fmt.Errorf("removal.waitFor names %s, which is still there", objects[0].Ref())
+	} else if seen.err != nil && !kube.Denied(seen.err) {
+		return fmt.Errorf("read what removal.waitFor names: %w", seen.err)
 	}
 	return nil
 }

@@ -75,9 +75,9 @@ func (r *runner) remove(ctx context.Context) error {
 			return err
 		}
 	}
-	if r.seen.err != nil && r.refusal == nil {
+	if r.seen.err != nil {
 		var verdicts []plan.Verdict
-		if kube.Denied(r.seen.err) { // that will not pass by itself
+		if r.refusal != nil || kube.Denied(r.seen.err) { // that will not pass by itself
 			var err error
 			if verdicts, err = r.outOfReach(ctx, r.seen.err, model.ReasonDenied); err != nil {
 				return err
@@ -85,7 +85,7 @@ func (r *runner) remove(ctx context.Context) error {
 		}
 		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: "the anchors cannot be read: " + r.seen.err.Error()}, verdicts)
 	}
-	if r.refusal == nil && r.life.Request != nil && len(r.spec.Anchors) > 0 {
+	if r.life.Request != nil && len(r.spec.Anchors) > 0 {
 		if done, err := r.offboard(ctx); !done {
 			return r.awaitAnchors(ctx, err)
 		}
@@ -95,6 +95,13 @@ func (r *runner) remove(ctx context.Context) error {
 	}
 	if r.collection != nil {
 		return nil
+	}
+	if awaited := r.awaited(ctx); awaited != nil {
+		if r.retry(); r.life.Phase == model.Collecting && r.now() < r.life.StartedAt.Add(r.job().StuckAfter) {
+			r.within(time.Second)
+			return nil
+		}
+		return r.block(ctx, collect.Block{Reason: blockedByAnchors, Message: awaited.Error()}, nil)
 	}
 	resumed := slices.Contains([]string{blockedByHold, blockedByDoubt, blockedByAnchors}, r.life.Reason)
 	if resumed {
@@ -166,9 +173,6 @@ func (r *runner) endIfRevoked(ctx context.Context) (bool, error) {
 
 func (r *runner) blockUnreachable(ctx context.Context, cause error) error {
 	reason := kube.ReasonFor(cause)
-	if r.refusal != nil {
-		reason = model.ReasonDenied
-	}
 	verdicts, err := r.outOfReach(ctx, cause, reason)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -38,9 +39,13 @@ func (r *runner) sweep(ctx context.Context) error {
 	r.settleSweep(verdicts)
 	switch {
 	case !removed:
-	case len(verdicts) > 0 && verdicts[0].Action == model.Delete && r.obstacle() == nil && r.seen.err == nil:
-		if r.retryDue() {
+	case len(verdicts) > 0 && verdicts[0].Action == model.Delete && r.seen.err == nil:
+		if block := r.obstacle(); block == nil && r.retryDue() {
 			r.startCollection(job, true)
+		} else if block != nil && block.Reason == blockedByDoubt {
+			r.settleSweep(collect.Strand(verdicts, func(plan.Verdict) plan.Keep {
+				return plan.Keep{Reason: model.ReasonStuck, Detail: block.Message, Term: plan.ForNow}
+			}))
 		}
 	case slices.ContainsFunc(verdicts, func(v plan.Verdict) bool { return v.Action == model.Keep && v.Term != plan.ForGood }):
 		// What keeps them is foreign, and no hook tells of its changes.

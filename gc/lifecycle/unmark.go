@@ -59,53 +59,48 @@ func Unmark(ctx context.Context, conn *kube.Conn, m *model.Meta) error {
 	return nil
 }
 
-// findMarks reads the anchors in order to take inventoryd's marks off them. If
-// the cluster's identity is gone, as when its namespace is being deleted,
-// inventoryd's own stands in: a finalizer that stayed would hold that for ever.
-func (r *runner) findMarks(ctx context.Context) {
-	if r.seen.err = r.loadIdentity(ctx); r.seen.err == nil {
-		r.seen, _ = r.anchorReader().readOnce(ctx)
-	}
-	if r.identity != r.Home && (kube.Denied(r.seen.err) || errors.As(r.seen.err, new(*problem))) {
-		r.dropIdentity()
-		r.identity = r.Home
-		r.seen, _ = r.anchorReader().readOnce(ctx)
-	}
+// lost tells whether an error shows that the cluster's own identity is gone, as
+// when its namespace is being deleted. inventoryd's own then stands in to take
+// the marks off: a finalizer that stayed would hold that namespace for ever.
+func (r *runner) lost(err error) bool {
+	return r.spec.ServiceAccountName != "" && (kube.Denied(err) || errors.As(err, new(*problem)))
 }
 
-// letGo is releaseAnchors for a cluster that has ended or is untracked, whose
-// identity may be gone. It tells whether there is no more to do.
+func (r *runner) readAnchorsAsHome(ctx context.Context) sighting {
+	reader := r.anchorReader()
+	reader.identity = r.Home
+	seen, _ := reader.readOnce(ctx)
+	return seen
+}
+
+// letGo is releaseAnchors for a cluster that has ended or is untracked. It
+// tells whether there is no more to do.
 func (r *runner) letGo(ctx context.Context) bool {
-	request := r.life.Request
+	request, err := r.life.Request, r.seen.err
 	if request != nil && r.life.Offboarding && r.othersNeed(request.Anchors) {
 		r.retry()
 		return false
 	}
-	if r.seen.err == nil && r.releaseAnchors(ctx) == nil {
+	if err == nil {
+		err = r.releaseAnchors(ctx)
+	}
+	if err == nil || (!r.life.Offboarding && request == nil) || r.life.Footprint == "" || r.checkReach() != nil {
 		return true
 	}
-	if (!r.life.Offboarding && request == nil) || r.life.Footprint == "" || r.checkReach() != nil {
-		return true
-	}
-	if r.spec.ServiceAccountName == "" {
-		r.retry()
-		return false
-	}
-	seen := r.seen
-	defer func() {
-		r.dropIdentity()
-		r.seen = seen
-	}()
-	r.findMarks(ctx)
-	for i, objects := range r.seen.objects {
-		r.seen.objects[i] = slices.DeleteFunc(objects, func(m *model.Meta) bool {
-			if request == nil {
-				return !r.trusted() && m.Namespace != r.key.Namespace
+	if r.lost(err) {
+		seen := r.readAnchorsAsHome(ctx)
+		err = seen.err
+		for _, m := range slices.Concat(seen.objects...) {
+			if (request != nil && slices.Contains(request.Anchors, m.UID)) || (request == nil && (r.trusted() || m.Namespace == r.key.Namespace)) {
+				err = errors.Join(err, Unmark(ctx, r.Home, m))
 			}
-			return !slices.Contains(request.Anchors, m.UID)
-		})
+		}
+		if err == nil || kube.Denied(seen.err) {
+			return true
+		}
 	}
-	return r.releaseAnchors(ctx) == nil || kube.Denied(r.seen.err)
+	r.retry()
+	return false
 }
 
 // othersNeed tells whether another cluster's removal rests on one of the anchors, and so on their one finalizer.

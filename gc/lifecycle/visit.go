@@ -43,7 +43,12 @@ func (v Visitor) Anchors(ctx context.Context, tc *v1alpha1.TrackedCluster) ([]*m
 	if err != nil {
 		return nil, nil, nil
 	}
-	r.findMarks(ctx)
+	if r.seen.err = r.loadIdentity(ctx); r.seen.err == nil {
+		r.seen, _ = r.anchorReader().readOnce(ctx)
+	}
+	if r.lost(r.seen.err) {
+		r.identity, r.seen = r.Home, r.readAnchorsAsHome(ctx)
+	}
 	return slices.Concat(r.seen.objects...), r.identity, r.seen.err
 }
 

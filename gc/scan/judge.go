@@ -137,10 +137,6 @@ func absence(p preset.Preset, anchors []v1alpha1.Anchor) string {
 	if len(anchors) == 0 {
 		return "no " + p.Anchor.String() + " in any namespace belongs to a cluster that writes this marker"
 	}
-	// The named ones, if there are any, say it best.
-	if named := slices.DeleteFunc(slices.Clone(anchors), func(a v1alpha1.Anchor) bool { return a.Name == "" }); len(named) > 0 {
-		anchors = named
-	}
 	last := anchors[len(anchors)-1]
 	var kinds []string
 	for _, a := range anchors {

@@ -114,7 +114,9 @@ func (a *app) clientConfig() clientcmd.ClientConfig {
 // restConfig finds the API server as kubectl does.
 func (a *app) restConfig() (*rest.Config, error) {
 	config, err := a.clientConfig().ClientConfig()
-	if clientcmd.IsEmptyConfig(err) {
+	if clientcmd.IsEmptyConfig(err) && a.kubeconfig != "" {
+		return nil, fmt.Errorf("the kubeconfig %s leads to no server: check its current-context, and the name of that context's cluster", a.kubeconfig)
+	} else if clientcmd.IsEmptyConfig(err) {
 		return nil, fmt.Errorf("no kubeconfig was found: pass --kubeconfig, or set KUBECONFIG")
 	} else if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)

@@ -98,7 +98,8 @@ func (p Preset) Census() *Census {
 // served, nothing is known to be dead.
 func (c *Census) Kinds() []model.GroupKind {
 	var kinds []model.GroupKind
-	for _, a := range c.preset.spec(Cluster{}).Anchors {
+	spec := c.preset.spec(Cluster{})
+	for _, a := range append(spec.Anchors, spec.Policy().WaitFor...) {
 		kinds = union(kinds, []model.GroupKind{model.GroupKind(a.GroupKind())})
 	}
 	return kinds

@@ -115,6 +115,7 @@ func mergeRemoval(own, base *v1alpha1.Removal) *v1alpha1.Removal {
 	// Whoever asks to keep one more kind does not mean to give up the Machines.
 	own.Leave = union(base.Leave, own.Leave)
 	own.Unless = union(base.Unless, own.Unless)
+	own.WaitFor = append(base.WaitFor, own.WaitFor...)
 	return own
 }
 

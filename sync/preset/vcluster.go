@@ -26,13 +26,16 @@ var vcluster = Preset{
 	spec: func(c Cluster) v1alpha1.Spec {
 		return v1alpha1.Spec{
 			// A running syncer answers the loss of a copy by deleting the tenant's
-			// original, so its workload keeps the cluster alive too, even an orphaned Pod.
+			// original, so its workload keeps the cluster alive too.
 			Anchors: []v1alpha1.Anchor{
 				{APIVersion: "v1", Kind: "Service", Namespace: c.Namespace, Name: c.Name},
 				{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: c.Namespace, Name: c.Name},
 				{APIVersion: "apps/v1", Kind: "Deployment", Namespace: c.Namespace, Name: c.Name},
-				{APIVersion: "v1", Kind: "Pod", Namespace: c.Namespace, Labels: map[string]string{"app": "vcluster", "release": c.Name}},
 			},
+			// Its Pod may outlive the workload. As an anchor, protect would stop it from restarting.
+			Removal: &v1alpha1.Removal{WaitFor: []v1alpha1.Anchor{
+				{APIVersion: "v1", Kind: "Pod", Namespace: c.Namespace, Labels: map[string]string{"app": "vcluster", "release": c.Name}},
+			}},
 			Match: append([]v1alpha1.Rule{{
 				// A namesake in another namespace writes the same value.
 				Labels: map[string]string{vclusterMarker: c.Name}, Namespaces: []string{c.Namespace},
