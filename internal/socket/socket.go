@@ -18,11 +18,18 @@ const Name = "inventoryd.sock"
 // lock. Only the process's own user can ever connect.
 func Listen(dir string) (net.Listener, error) {
 	// A socket is born with the umask's mode, so it is born where no one else can reach it.
+	// That folder stays between runs, because a full disk has no block for a new one.
 	private := filepath.Join(dir, ".socket")
-	if err := errors.Join(os.RemoveAll(private), os.Mkdir(private, 0o700)); err != nil {
+	born, path := filepath.Join(private, Name), filepath.Join(dir, Name)
+	if info, err := os.Lstat(private); err != nil || !info.IsDir() {
+		if err := errors.Join(os.RemoveAll(private), os.Mkdir(private, 0o700)); err != nil {
+			return nil, err
+		}
+	}
+	// The kubelet may have opened it to the pod's fsGroup.
+	if err := errors.Join(os.Chmod(private, 0o700), os.RemoveAll(born)); err != nil {
 		return nil, err
 	}
-	defer os.RemoveAll(private)
 	l, err := within(private, func(path string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
 	})
@@ -30,7 +37,6 @@ func Listen(dir string) (net.Listener, error) {
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false)
-	born, path := filepath.Join(private, Name), filepath.Join(dir, Name)
 	if err = os.Chmod(born, 0o600); err == nil {
 		err = os.Rename(born, path)
 	}

@@ -31,8 +31,31 @@ func TestAnyLengthOfPathServes(t *testing.T) {
 		require.NoError(t, server.Close())
 
 		require.NoError(t, listener.Close())
-		left, err := os.ReadDir(dir)
-		require.NoError(t, err)
-		assert.Empty(t, left)
+		assert.NoFileExists(t, filepath.Join(dir, Name))
 	}
+}
+
+// A folder takes a block, which a full disk does not have.
+func TestARestartMakesNoFolder(t *testing.T) {
+	dir := t.TempDir()
+	listen := func() {
+		listener, err := Listen(dir)
+		require.NoError(t, err)
+		require.NoError(t, listener.Close())
+	}
+	listen()
+	private := filepath.Join(dir, ".socket")
+	held, err := os.Open(private) // so that a new one cannot have its inode
+	require.NoError(t, err)
+	defer held.Close()
+	require.NoError(t, os.Chmod(private, 0o770))
+	require.NoError(t, os.WriteFile(filepath.Join(private, Name), nil, 0o666), "from a start that was cut short")
+
+	listen()
+	before, err := held.Stat()
+	require.NoError(t, err)
+	after, err := os.Stat(private)
+	require.NoError(t, err)
+	assert.True(t, os.SameFile(before, after))
+	assert.Equal(t, os.ModeDir|0o700, after.Mode())
 }
