@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"time"
 
@@ -78,8 +79,12 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	d := &daemon{Options: o}
+	_, missing := os.Stat(store.Path(o.DataDir))
 	if d.store, err = store.Open(o.DataDir, d.storeOptions()); err != nil {
 		return err
+	}
+	if errors.Is(missing, os.ErrNotExist) {
+		d.Log.Info("found no store, and made an empty one", "path", store.Path(o.DataDir), "store", d.store.ID())
 	}
 	defer func() { err = errors.Join(err, d.store.Close()) }()
 	if err := d.assemble(ctx); err != nil {
