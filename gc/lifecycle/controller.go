@@ -6,6 +6,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,10 +63,11 @@ type Controller struct {
 	Config
 	resources rest.Interface
 	scheme    *runtime.Scheme
-	informers []cache.SharedIndexInformer
+	informers []*informer
 	events    record.EventRecorder
 	pool      kube.Pool
 	rivals    rivals
+	standIns  standIns
 	// home keeps the catalog by which anchors are resolved.
 	home *observe.Session
 
@@ -83,6 +85,7 @@ func New(config Config) (*Controller, error) {
 		config.Clock = clock.RealClock{}
 	}
 	c := &Controller{Config: config, scheme: runtime.NewScheme(), started: make(chan struct{}), runners: map[model.Key]*runner{}}
+	c.standIns.byKey = map[model.Key]*v1alpha1.TrackedCluster{}
 	if err := v1alpha1.AddToScheme(c.scheme); err != nil {
 		return nil, err
 	}
@@ -99,7 +102,11 @@ func New(config Config) (*Controller, error) {
 	}
 	for _, namespace := range namespaces {
 		lw := cache.NewListWatchFromClient(c.resources, v1alpha1.Resource, namespace, fields.Everything())
-		c.informers = append(c.informers, cache.NewSharedIndexInformer(lw, &v1alpha1.TrackedCluster{}, 0, nil))
+		informer, err := c.newInformer(namespace, lw)
+		if err != nil {
+			return nil, err
+		}
+		c.informers = append(c.informers, informer)
 	}
 	return c, nil
 }
@@ -122,22 +129,17 @@ func (c *Controller) Run(ctx context.Context) error {
 		c.home.Close()
 	}()
 
-	var synced []cache.DoneChecker
 	for _, informer := range c.informers {
-		handler, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-			AddFunc:    func(obj any) { c.changed(nil, obj.(*v1alpha1.TrackedCluster)) },
-			UpdateFunc: func(old, obj any) { c.changed(old.(*v1alpha1.TrackedCluster), obj.(*v1alpha1.TrackedCluster)) },
-			DeleteFunc: c.deleted,
-		})
-		if err != nil {
-			return err
-		}
-		synced = append(synced, handler.HasSyncedChecker())
 		c.running.Go(func() { informer.RunWithContext(ctx) })
 	}
-	// No cluster starts before all are known: any of them may claim its objects too.
-	if !cache.WaitFor(ctx, "", synced...) {
-		return nil
+	// No cluster starts before all are known that can be: any of them may claim its objects too.
+	for _, informer := range c.informers {
+		select {
+		case <-informer.listed.Done():
+		case <-informer.refused:
+		case <-ctx.Done():
+			return nil
+		}
 	}
 	if err := c.start(ctx); err != nil {
 		return fmt.Errorf("read the clusters in the store: %w", err)
@@ -147,19 +149,31 @@ func (c *Controller) Run(ctx context.Context) error {
 }
 
 func (c *Controller) start(ctx context.Context) error {
-	keys, err := store.Get(c.Store, func(tx *store.Tx) (keys []model.Key) {
+	stored, err := store.Get(c.Store, func(tx *store.Tx) map[model.Key]model.Life {
+		lives := map[model.Key]model.Life{}
 		for cluster := range tx.Clusters("", model.Key{}) {
-			keys = append(keys, cluster.Key)
+			lives[cluster.Key] = cluster.Life
 		}
-		return keys
+		return lives
 	})
 	if err != nil {
 		return err
 	}
+	for _, informer := range c.informers {
+		if !cache.IsDone(informer.listed) {
+			keys, err := c.standIn(informer.namespace, stored)
+			if err != nil {
+				return err
+			}
+			maps.DeleteFunc(stored, func(key model.Key, _ model.Life) bool { return key.Namespace == informer.namespace })
+			// Deferred, because no runner starts before c.ctx is set.
+			defer c.running.Go(func() { c.resumeOnceListed(ctx, informer, keys) })
+		}
+	}
 	c.mu.Lock()
 	c.ctx = ctx
 	c.mu.Unlock()
-	for _, key := range keys {
+	for key := range stored {
 		c.wake(key, true)
 	}
 	for _, informer := range c.informers {
@@ -197,7 +211,7 @@ func (c *Controller) Err() error {
 	}
 }
 
-// Started is closed once the controller knows every TrackedCluster.
+// Started is closed once the controller knows every TrackedCluster that it may list.
 func (c *Controller) Started() <-chan struct{} { return c.started }
 
 func keyOf(tc *v1alpha1.TrackedCluster) model.Key {
@@ -223,6 +237,7 @@ func holdsOf(tc *v1alpha1.TrackedCluster) map[string]string {
 }
 
 func (c *Controller) changed(old, tc *v1alpha1.TrackedCluster) {
+	c.standIns.drop(keyOf(tc))
 	c.rivals.set(tc, c.Namespace)
 	if old == nil || !sameOrders(old, tc) {
 		c.wake(keyOf(tc), c.handles(tc))
@@ -258,8 +273,13 @@ func (c *Controller) runner(key model.Key) *runner {
 	return c.runners[key]
 }
 
-// resource returns a cluster's TrackedCluster, or nil.
+// resource returns a cluster's TrackedCluster, its stand-in, or nil.
 func (c *Controller) resource(key model.Key) *v1alpha1.TrackedCluster {
+	standIn := c.standIns.get(key) // first, because it is dropped only after the real one is cached
+	return cmp.Or(c.cached(key), standIn)
+}
+
+func (c *Controller) cached(key model.Key) *v1alpha1.TrackedCluster {
 	for _, informer := range c.informers {
 		if obj, ok, _ := informer.GetStore().GetByKey(key.String()); ok {
 			return obj.(*v1alpha1.TrackedCluster)

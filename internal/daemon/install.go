@@ -82,10 +82,8 @@ func (d *daemon) awaitResource(ctx context.Context) error {
 		if len(d.Namespaces) == 0 && apierrors.IsForbidden(list(metav1.NamespaceAll)) {
 			d.Namespaces = []string{d.Namespace}
 		}
-		for _, namespace := range d.Namespaces {
-			if list(namespace) != nil {
-				break
-			}
+		if len(d.Namespaces) > 0 {
+			_ = list(d.Namespace) // the others may be gone, and their Roles with them
 		}
 		if kube.Denied(last) {
 			return false, last
