@@ -34,13 +34,13 @@ func (r *run) unmark(ctx context.Context, conn *kube.Conn, m *model.Meta) error 
 	return r.change(Change{Action: "unmark", Object: m.Ref().Named()}, func() error { return lifecycle.Unmark(ctx, conn, m) })
 }
 
-// sweep finds marked anchors by their label, in every kind that may be listed.
+// markedAnchors finds them by their label, in every kind that may be listed.
 // A kind whose own server is down is no reason to fail.
-func (r *run) sweep(ctx context.Context) {
+func (r *run) markedAnchors(ctx context.Context) (marked []*model.Meta) {
 	catalog, err := r.Home.Discover(ctx, nil)
 	if err != nil {
 		r.fail(err)
-		return
+		return nil
 	}
 	var g errgroup.Group
 	g.SetLimit(parallel)
@@ -54,12 +54,13 @@ func (r *run) sweep(ctx context.Context) {
 				if served.Builtin {
 					r.fail(ignoreDenied(err))
 				}
-				for _, m := range found {
-					r.fail(r.unmark(ctx, r.Home, m))
-				}
+				r.mu.Lock()
+				defer r.mu.Unlock()
+				marked = append(marked, found...)
 				return nil
 			})
 		}
 	}
 	_ = g.Wait() // the failures are in the result
+	return marked
 }

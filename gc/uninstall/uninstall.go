@@ -33,7 +33,7 @@ type Options struct {
 	// Namespace is inventoryd's own. Namespaces, if any, are the others that it was limited to.
 	Namespace  string
 	Namespaces []string
-	// Shard, if set, leaves the other shards alone.
+	// Shard, if set, leaves alone what the TrackedClusters of other shards account for.
 	Shard  *string
 	DryRun bool
 	// Done is told of each change, one at a time. A dry run makes none, and tells of it all the same.
@@ -51,7 +51,8 @@ type Change struct {
 
 // Result lists what could not be taken away.
 type Result struct {
-	// Failed is for inventoryd's own API server, and Unreached for remote targets.
+	// Failed is for inventoryd's own API server, and Unreached for remote
+	// targets and for marks that may be another installation's.
 	Failed, Unreached []error
 }
 
@@ -97,17 +98,16 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	var g errgroup.Group
 	g.SetLimit(parallel)
 	for _, tc := range clusters {
+		if !r.handles(tc) {
+			continue
+		}
 		g.Go(func() error {
 			r.leaveCluster(ctx, tc)
 			return nil
 		})
 	}
 	_ = g.Wait() // the failures are in the result
-	if r.Shard == nil {
-		// What is left belongs to TrackedClusters that were deleted while no daemon ran.
-		r.fail(ignoreDenied(r.deletePolicies(ctx, r.Home, nil, "")))
-		r.sweep(ctx)
-	}
+	r.sweep(ctx)
 	return r.Result, ctx.Err()
 }
 
@@ -138,30 +138,42 @@ func (r *run) scope() []string {
 
 // clusters keeps to inventoryd's own namespace if that is all that may be listed, as a daemon does.
 func (r *run) clusters(ctx context.Context) (clusters []*v1alpha1.TrackedCluster, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 6*kube.Timeout)
-	defer cancel()
 	for _, namespace := range r.scope() {
-		list, err := r.Home.Dynamic.Resource(kube.TrackedClusters).Namespace(namespace).List(ctx, metav1.ListOptions{})
-		switch {
-		case apierrors.IsNotFound(err):
-			return nil, nil // the CRD is gone
-		case apierrors.IsForbidden(err) && namespace == metav1.NamespaceAll:
+		found, err := r.clustersIn(ctx, namespace)
+		switch forbidden := apierrors.IsForbidden(err); {
+		case forbidden && namespace == metav1.NamespaceAll:
 			r.Namespaces = []string{r.Namespace}
 			return r.clusters(ctx)
+		case forbidden && namespace != r.Namespace: // a namespace that is deleted takes its Role along
 		case err != nil:
-			return nil, fmt.Errorf("list the TrackedClusters: %w", err)
+			return nil, err
 		}
-		for _, item := range list.Items {
-			tc := &v1alpha1.TrackedCluster{}
-			if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, tc); err != nil {
-				return nil, fmt.Errorf("read the TrackedCluster %s/%s: %w", item.GetNamespace(), item.GetName(), err)
-			}
-			if r.Shard == nil || tc.Labels[v1alpha1.ShardLabel] == *r.Shard {
-				clusters = append(clusters, tc)
-			}
-		}
+		clusters = append(clusters, found...)
 	}
 	return clusters, nil
+}
+
+func (r *run) clustersIn(ctx context.Context, namespace string) (clusters []*v1alpha1.TrackedCluster, err error) {
+	ctx, cancel := context.WithTimeout(ctx, 6*kube.Timeout)
+	defer cancel()
+	list, err := r.Home.Dynamic.Resource(kube.TrackedClusters).Namespace(namespace).List(ctx, metav1.ListOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil // the CRD is gone
+	} else if err != nil {
+		return nil, fmt.Errorf("list the TrackedClusters: %w", err)
+	}
+	for _, item := range list.Items {
+		tc := &v1alpha1.TrackedCluster{}
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, tc); err != nil {
+			return nil, fmt.Errorf("read the TrackedCluster %s/%s: %w", item.GetNamespace(), item.GetName(), err)
+		}
+		clusters = append(clusters, tc)
+	}
+	return clusters, nil
+}
+
+func (r *run) handles(tc *v1alpha1.TrackedCluster) bool {
+	return r.Shard == nil || tc.Labels[v1alpha1.ShardLabel] == *r.Shard
 }
 
 // unregister goes by the shards' names if it may not list.
@@ -200,12 +212,12 @@ func (r *run) leaveCluster(ctx context.Context, tc *v1alpha1.TrackedCluster) {
 	remote := ""
 	if spec.Remote() {
 		remote = key.String()
-	} else if r.deletePolicies(ctx, r.Home, &key, "") == nil {
+	} else if r.deletePolicies(ctx, r.Home, key, "") == nil {
 		return
 	}
 	conn, err := r.visitor.Target(ctx, tc)
 	if err == nil {
-		err = r.deletePolicies(ctx, conn, &key, remote)
+		err = r.deletePolicies(ctx, conn, key, remote)
 	}
 	if err == nil || !standing {
 		return
@@ -221,13 +233,10 @@ func (r *run) leaveCluster(ctx context.Context, tc *v1alpha1.TrackedCluster) {
 	r.Unreached = append(r.Unreached, err)
 }
 
-// deletePolicies deletes one cluster's or, given nil, those of all that are in scope.
-func (r *run) deletePolicies(ctx context.Context, conn *kube.Conn, key *model.Key, remote string) error {
+func (r *run) deletePolicies(ctx context.Context, conn *kube.Conn, key model.Key, remote string) error {
 	for _, home := range r.homes {
-		selector := owned.Labels(r.Namespace)
-		if selector[guard.HomeLabel] = home; key != nil {
-			selector[guard.ClusterLabel] = guard.Digest(key.String())
-		}
+		selector := r.policyLabels(home)
+		selector[guard.ClusterLabel] = guard.Digest(key.String())
 		for _, kind := range []*model.Kind{owned.Binding, owned.Policy} {
 			if err := r.deleteAll(ctx, conn, kind, selector, remote); err != nil {
 				return err
@@ -235,6 +244,10 @@ func (r *run) deletePolicies(ctx context.Context, conn *kube.Conn, key *model.Ke
 		}
 	}
 	return nil
+}
+
+func (r *run) policyLabels(home string) labels.Set {
+	return labels.Merge(owned.Labels(r.Namespace), labels.Set{guard.HomeLabel: home})
 }
 
 func (r *run) deleteAll(ctx context.Context, conn *kube.Conn, kind *model.Kind, selector labels.Set, remote string) error {

@@ -56,8 +56,8 @@ Run it before you delete the TrackedClusters and their Secrets, which lead to re
 	flags := cmd.Flags()
 	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would be taken away, and change nothing")
 	flags.StringSliceVar(&o.Namespaces, "namespaces", nil, "look only in these namespaces and inventoryd's own, as serve did")
-	flags.StringVar(&shard, "shard", "", `take away only this shard, or with "" the one without a name; by default, all`)
-	flags.BoolVar(&ignoreUnreachable, "ignore-unreachable", false, "only warn of a policy that has to stay on a remote target")
+	flags.StringVar(&shard, "shard", "", `take away only this shard ("" is the one without a name) and what no TrackedCluster accounts for; by default, all`)
+	flags.BoolVar(&ignoreUnreachable, "ignore-unreachable", false, "only warn of a policy that has to stay on a remote target, and of a mark that may be another installation's")
 	flags.BoolP("yes", "y", false, "has no effect: uninstall never asks")
 	return cmd
 }
