@@ -44,6 +44,7 @@ func TestNamespacedModeNeedsAndMakesNothingClusterWide(t *testing.T) {
 	kept := living.One(world.ConfigMap(team, world.Name()))
 	s.Patch(world.Stranger, living.Tracked, "spec: {removal: {protect: true}}")
 	assert.Contains(t, living.AwaitCondition(v1alpha1.ConditionReady, false, "").Message, "webhook")
+	succeed(t, s.helm(kubeconfig, "upgrade", chart, "--reuse-values"))
 	s.uninstall(kubeconfig)
 	s.AssertAlive(kept, outside, s.Await(s.claim()))
 	assert.False(t, s.may(s.account(), "list", "secrets", team, ""))
