@@ -7,8 +7,9 @@ PLATFORMS     ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 DIST          ?= dist
 PACKAGES      ?= ./...
 BENCH         ?= .
+FUZZTIME      ?= 10s
 
-.PHONY: build test lint demo crash bench generate dist install
+.PHONY: build test lint demo crash fuzz bench generate dist install
 
 build:
 	$(GO) build -ldflags "-X inventoryd.dev/inventoryd/internal/version.Version=$(VERSION)" -o bin/inventoryd ./cmd/inventoryd
@@ -26,6 +27,12 @@ demo: build
 
 crash:
 	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000
+
+# go test fuzzes one target at a time.
+fuzz:
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+	done
 
 bench:
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./e2e/speed $(TESTFLAGS)
