@@ -29,14 +29,14 @@ func assertProven(c *world.Cluster, r *replay, copies int) {
 	require.Len(c.T, r.copies(), copies)
 	c.AwaitRecorded(r.copies()...)
 	// Endpoints may be seen before their Service.
-	world.Until(c.T, "no object to be unproven or adopted", func() bool {
+	assert.EventuallyWithT(c.T, func(t *assert.CollectT) {
 		for _, row := range c.ByUID("objects") {
-			if row.Origin != string(model.Created) && row.Origin != string(model.Derived) {
-				return false
+			// A controller that lags may make Endpoints for a Service that has gone, and delete them again.
+			if row.Kind != "Endpoints" || row.State != string(model.Gone) {
+				assert.Contains(t, []model.Origin{model.Created, model.Derived}, model.Origin(row.Origin), "%+v", row)
 			}
 		}
-		return true
-	})
+	}, 10*time.Second, 50*time.Millisecond)
 	rows := c.ByUID("objects")
 	for _, o := range r.copies() {
 		assert.Equal(c.T, string(model.Created), rows[o.UID()].Origin, o.String())

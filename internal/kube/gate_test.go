@@ -21,7 +21,7 @@ func TestTheGateHalvesOncePerBurstAndCreepsBack(t *testing.T) {
 	}
 	assert.InDelta(t, 1, g.limit, 0, "one request always gets through")
 
-	for range 10_000 {
+	for range 2 * InFlight * InFlight {
 		g.learn(time.Now(), false)
 	}
 	assert.InDelta(t, InFlight, g.limit, 0)
