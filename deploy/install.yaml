@@ -540,6 +540,10 @@ spec:
                 x-kubernetes-list-type: map
               incarnation:
                 type: integer
+              installation:
+                description: Installation is the namespace of the inventoryd that
+                  handles the cluster.
+                type: string
               observedGeneration:
                 format: int64
                 type: integer

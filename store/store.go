@@ -39,7 +39,8 @@ type Store struct {
 	file   *os.File
 	opened os.FileInfo
 	// txID is bbolt's number for the last commit.
-	txID atomic.Uint64
+	txID     atomic.Uint64
+	restored bool
 
 	writer
 	damaged chan struct{}
@@ -79,6 +80,7 @@ func (s *Store) open() (err error) {
 		return err
 	}
 	if c.backupSize != 0 {
+		s.restored = true
 		// The first write would make the backup's checksum wrong.
 		if err := cmp.Or(os.Truncate(s.path, c.backupSize), atomicfile.Sync(s.path)); err != nil {
 			return fmt.Errorf("open the store: %w", err)
@@ -111,6 +113,9 @@ func (s *Store) open() (err error) {
 
 // ID tells this store from any other. A backup has the same.
 func (s *Store) ID() string { return s.id }
+
+// Restored is true if the file was a backup when it was opened.
+func (s *Store) Restored() bool { return s.restored }
 
 // View runs fn on a snapshot. A long fn keeps bbolt from reusing pages.
 func (s *Store) View(fn func(*Tx) error) error {

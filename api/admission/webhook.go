@@ -81,7 +81,7 @@ func New(config Config) (*Webhook, error) {
 		}
 		return w, nil
 	}
-	host := serviceName(w.Shard) + "." + w.Namespace + ".svc"
+	host := v1alpha1.ShardName(w.Shard) + "." + w.Namespace + ".svc"
 	address, err := url.Parse(w.URL)
 	if w.URL != "" {
 		if err != nil || address.Scheme != "https" || address.Hostname() == "" || address.User != nil || strings.ContainsAny(w.URL, "?#") {
@@ -96,16 +96,16 @@ func New(config Config) (*Webhook, error) {
 		w.client.URL = new(address.JoinPath(w.authority.token).String())
 	} else {
 		w.client.Service = &registrationv1.ServiceReference{
-			Namespace: w.Namespace, Name: serviceName(w.Shard), Port: new(int32(443)), Path: new("/" + w.authority.token),
+			Namespace: w.Namespace, Name: v1alpha1.ShardName(w.Shard), Port: new(int32(443)), Path: new("/" + w.authority.token),
 		}
 	}
 	return w, nil
 }
 
-func serviceName(shard string) string { return strings.TrimSuffix(v1alpha1.AppName+"-"+shard, "-") }
-
 // RegistrationName is that of a daemon's ValidatingWebhookConfiguration.
-func RegistrationName(namespace, shard string) string { return serviceName(shard) + "." + namespace }
+func RegistrationName(namespace, shard string) string {
+	return v1alpha1.ShardName(shard) + "." + namespace
+}
 
 // TLSConfig is for the listener of a webhook that is Serving.
 func (w *Webhook) TLSConfig() *tls.Config {

@@ -90,3 +90,11 @@ const (
 	// ConditionSynced says whether the built-in syncer has copied every source.
 	ConditionSynced = "Synced"
 )
+
+// ShardName is the name of a shard's Lease and Service.
+func ShardName(shard string) string {
+	if shard == "" {
+		return AppName
+	}
+	return AppName + "-" + shard
+}

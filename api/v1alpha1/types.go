@@ -272,6 +272,8 @@ type Status struct {
 	Incarnation int    `json:"incarnation,omitempty"`
 	// RemoveAt is when a scheduled removal starts.
 	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
+	// Installation is the namespace of the inventoryd that handles the cluster.
+	Installation string `json:"installation,omitempty"`
 	// StoreID names the store that holds the inventory.
 	StoreID string `json:"storeID,omitempty"`
 	// Sequence and Releases show how far that store had come, so that an older copy of it is recognised.

@@ -97,6 +97,23 @@ func releaseIsMissed(w *world.World) story {
 
 func TestAnOlderStoreCatchesUpAndDeletesNothingWrongly(t *testing.T) {
 	tell(t, map[string]func(*world.World) story{
+		"a release is missed, and so is the status that shows it": func(w *world.World) story {
+			c := w.Cluster("")
+			released := c.One(configMap())
+			return story{
+				afterBackup: func() { release(c, released) },
+				whileDown: func() {
+					w.Delete(c.Tracked)
+					c.Tracked = w.Create(world.TrackedCluster(world.Home, c.Name))
+				},
+				afterRestore: func() {
+					c.AwaitReady()
+					w.Delete(c.Anchor)
+					c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Unconfirmed")
+					w.AssertAlive(released)
+				},
+			}
+		},
 		"objects came, went and changed hands": func(w *world.World) story {
 			c := w.Cluster("")
 			old, replaced, unmarked, kept := c.One(configMap()), c.One(configMap()), c.One(configMap()), c.One(configMap())

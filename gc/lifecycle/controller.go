@@ -225,7 +225,7 @@ func (c *Controller) handles(tc *v1alpha1.TrackedCluster) bool {
 // sameOrders tells whether two versions of a TrackedCluster ask for the same.
 func sameOrders(a, b *v1alpha1.TrackedCluster) bool {
 	return a.UID == b.UID && a.Generation == b.Generation && a.Labels[v1alpha1.ShardLabel] == b.Labels[v1alpha1.ShardLabel] &&
-		(a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) && maps.Equal(holdsOf(a), holdsOf(b))
+		a.Status.Installation == b.Status.Installation && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) && maps.Equal(holdsOf(a), holdsOf(b))
 }
 
 func holdsOf(tc *v1alpha1.TrackedCluster) map[string]string {

@@ -16,7 +16,7 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
-const releasesLost = "the store lacks some releases that operators made: check the plan, release again what must stay, and run `inventoryd remove` once the removal is Blocked"
+const releasesLost = "the store may lack releases that operators made: check the plan, release again what must stay, and run `inventoryd remove` once the removal is Blocked"
 
 // obstacle is what keeps a due removal from deleting anything at all, on purpose.
 func (r *runner) obstacle() *collect.Block {

@@ -22,12 +22,17 @@ func (r *runner) reconcile(ctx context.Context) {
 		return
 	}
 	err := r.load()
-	if err == nil {
-		switch r.tc = r.resource(r.key); {
+	if r.tc = r.resource(r.key); err == nil {
+		err = r.doubtBackup(ctx)
+	}
+	if err != nil {
+		r.tc = nil // whose it is has not been settled
+	} else {
+		switch {
 		case r.tc == nil || r.tc.DeletionTimestamp != nil || r.replaced():
 			r.tc = nil
 			err = r.untracked(ctx, false)
-		case !r.handles(r.tc):
+		case !r.handles(r.tc) || r.handledElsewhere(ctx):
 			r.tc = nil
 			err = r.untracked(ctx, true)
 		default:

@@ -29,6 +29,9 @@ type state struct {
 	resumed types.UID
 	// storeNote says that the store is not the one that last served the cluster.
 	storeNote string
+	// doubted is true once doubtBackup has done its job, and leftTo the other installation that was last reported.
+	doubted bool
+	leftTo  string
 	// sawAnchor is true once this process has seen an anchor alive.
 	sawAnchor bool
 }

@@ -51,7 +51,7 @@ func (r *runner) write(ctx context.Context, conditions []metav1.Condition) {
 	life := &r.life
 	status := &v1alpha1.Status{
 		Phase: string(life.Phase), Incarnation: life.Incarnation, TargetID: life.Target, AnchorUIDs: life.Anchors, ObservedGeneration: r.tc.Generation,
-		StoreID: r.Store.ID(), Sequence: int64(r.savedSeq), Releases: life.Releases,
+		Installation: r.Namespace, StoreID: r.Store.ID(), Sequence: int64(r.savedSeq), Releases: life.Releases,
 	}
 	if r.resumed != r.tc.UID {
 		// What the status knows better than the store is not recorded yet.

@@ -176,7 +176,11 @@ func (r *runner) identify(ctx context.Context, conn *kube.Conn) (observe.Target,
 	return target, err
 }
 
-func (r *runner) compileRules() *match.Rules { return match.Compile(r.key, &r.spec, r.life.Anchors) }
+func (r *runner) compileRules() *match.Rules {
+	rules := match.Compile(r.key, &r.spec, r.life.Anchors)
+	rules.Confined = len(r.Namespaces) > 0 && !r.spec.Remote() && (r.tc == nil || r.tc.Spec.Target == nil)
+	return rules
+}
 
 func (r *runner) rulesSource() string {
 	source, _ := json.Marshal([]any{r.spec.Match, r.life.Anchors}) // plain data cannot fail to marshal

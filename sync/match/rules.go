@@ -25,6 +25,9 @@ type Rules struct {
 	All []*Rule
 	// Managers are those of every rule.
 	Managers []string
+	// Confined is true if it is the daemon that is limited to some namespaces,
+	// and not the cluster. What lies outside is then out of reach, but not released.
+	Confined bool
 }
 
 // Compile prepares a cluster's rules, with those of the built-in syncer.

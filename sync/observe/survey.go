@@ -45,6 +45,9 @@ func (v *Survey) Fault(r model.Ref) error {
 	if err := v.catalog.Broken[r.Group]; err != nil {
 		return err
 	}
+	if !v.session.Covers(r.Namespace) {
+		return fmt.Errorf("%s lies outside the namespaces that inventoryd may watch", r)
+	}
 	return fmt.Errorf("read %s: %w", r.GroupKind(), errNotServed)
 }
 

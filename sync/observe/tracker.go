@@ -122,7 +122,9 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 		case r.Target != s.ID:
 			// It lives on an earlier incarnation's target, of which this one says nothing.
 		case !s.Covers(r.Namespace):
-			t.release(r, "it lies outside target.namespaces")
+			if !rules.Confined {
+				t.release(r, "it lies outside target.namespaces")
+			}
 		default:
 			s.hold(t, r.UID)
 			t.absent[r.UID] = absentee{r.Ref, r.Resource, r.Aggregated, time.Now()}
