@@ -32,7 +32,7 @@ func (r *runner) obstacle() *collect.Block {
 	if sign, err := r.joinedAgain(); err != nil {
 		return &collect.Block{Reason: blockedByDoubt, Message: err.Error()}
 	} else if sign != nil {
-		return &collect.Block{Reason: blockedByDoubt, Message: sign.Ref.String() + " was created after the cluster had gone, so the member may have joined again " +
+		return &collect.Block{Reason: blockedByDoubt, Message: sign.String() + " was created after the cluster had gone, so the member may have joined again " +
 			"under another name. If it has, delete this TrackedCluster; if not, run `inventoryd remove`"}
 	}
 	return nil

@@ -34,8 +34,6 @@ const (
 	patience  = time.Minute
 )
 
-func leaseName(shard string) string { return strings.TrimSuffix(v1alpha1.AppName+"-"+shard, "-") }
-
 // stopDaemons returns, once none of their daemons writes any more, the shards that have a Lease.
 func (r *run) stopDaemons(ctx context.Context) (shards []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -48,7 +46,7 @@ func (r *run) stopDaemons(ctx context.Context) (shards []string, err error) {
 	var g errgroup.Group
 	for _, lease := range list.Items {
 		shard := strings.TrimPrefix(strings.TrimPrefix(lease.Name, v1alpha1.AppName), "-")
-		if lease.Name != leaseName(shard) || (r.Shard != nil && shard != *r.Shard) {
+		if lease.Name != v1alpha1.ShardName(shard) || (r.Shard != nil && shard != *r.Shard) {
 			continue
 		}
 		if shards = append(shards, shard); !mayRun(&lease) {
@@ -100,7 +98,7 @@ func stop(ctx context.Context, leases coordination.LeaseInterface, name string) 
 // once ctx has ended. A request from before the daemon's start is dropped: to
 // start it again is to install it again.
 func Await(ctx context.Context, home *kube.Conn, namespace, shard string) bool {
-	leases, name, fresh := home.Typed().CoordinationV1().Leases(namespace), leaseName(shard), false
+	leases, name, fresh := home.Typed().CoordinationV1().Leases(namespace), v1alpha1.ShardName(shard), false
 	return wait.PollUntilContextCancel(ctx, listenEvery, true, func(ctx context.Context) (bool, error) {
 		ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 		defer cancel()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"time"
 
@@ -56,7 +55,7 @@ func (d *daemon) lead(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	name := strings.TrimSuffix(v1alpha1.AppName+"-"+d.Shard, "-")
+	name := v1alpha1.ShardName(d.Shard)
 	lease := &tenure{suspend: d.controller.Suspend, held: make(chan struct{}), failed: make(chan error, 1), Interface: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: name}, Client: conn.Typed().CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: holder}, Labels: map[string]string{v1alpha1.NameLabel: v1alpha1.AppName},

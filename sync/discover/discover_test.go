@@ -138,7 +138,7 @@ func TestNeedsNoRightsOutsideItsNamespaces(t *testing.T) {
 	require.NoError(t, err)
 	vcluster(t, a, "dev")
 	vcluster(t, b, "dev")
-	d := start(t, Options{Config: cfg, Namespace: home, Namespaces: []string{a}, Presets: []string{"vcluster"}}, time.Second)
+	d := start(t, Options{Config: cfg, Namespace: home, Namespaces: []string{a, "deleted"}, Presets: []string{"vcluster"}}, time.Second)
 
 	// The rights come late, as they may during an install.
 	grant(a, "{apiGroups: ['', inventoryd.dev], resources: [services, trackedclusters], verbs: [list, watch]}")

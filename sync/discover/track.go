@@ -98,7 +98,9 @@ func (d *discoverer) existing(ctx context.Context) (tracked map[found]bool, take
 	tracked, taken = map[found]bool{}, map[string]bool{}
 	for _, namespace := range namespaces {
 		list, err := d.dynamic.Resource(trackedClusters).Namespace(namespace).List(ctx, metav1.ListOptions{})
-		if err != nil {
+		if apierrors.IsForbidden(err) && namespace != d.Namespace && namespace != metav1.NamespaceAll {
+			continue // a deleted namespace takes its Role along
+		} else if err != nil {
 			return nil, nil, fmt.Errorf("list TrackedClusters: %w", err)
 		}
 		for _, item := range list.Items {
