@@ -133,7 +133,7 @@ func (r *rig) flood(config *rest.Config, objects []*world.Object) time.Duration 
 	return send(r.T, config, objects, func(o *world.Object) (*http.Request, error) {
 		req, err := http.NewRequest(http.MethodDelete, config.Host+collection(o)+"/"+o.GetName(), nil)
 		if err == nil {
-			req.Header.Set("Accept", "application/vnd.kubernetes.protobuf")
+			req.Header.Set("Accept", "application/vnd.kubernetes.protobuf, application/json")
 		}
 		return req, err
 	}, nil)
