@@ -144,7 +144,8 @@ func (r *rig) timeRemoval(clusters ...*world.Cluster) time.Duration {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	tracked := r.Resource(clusters[0].Tracked)
-	now, err := tracked.List(ctx, metav1.ListOptions{Limit: 1})
+	// From the server's cache: a consistent list would delay the daemon's own by up to 100 ms.
+	now, err := tracked.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: kube.NameSelector(clusters[0].Name)})
 	require.NoError(r.T, err)
 	w, err := tracked.Watch(ctx, metav1.ListOptions{ResourceVersion: now.GetResourceVersion()})
 	require.NoError(r.T, err)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -96,10 +97,13 @@ func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
 			namespace = ""
 		}
 	}
-	for next := ""; ; {
+	// As new as the cache is enough. The server lets a kind's consistent lists through only every 100 ms.
+	options := metav1.ListOptions{Limit: 500, FieldSelector: selector, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	f.session.Read(func(View) { options.ResourceVersion = f.version })
+	for {
 		body, err := kube.Collection(f.session.Conn.REST.Get(), kind, namespace).Timeout(6*kube.Timeout).
 			SetHeader("Accept", runtime.ContentTypeProtobuf).
-			Param("limit", "500").Param("fieldSelector", selector).Param("continue", next).Do(ctx).Raw()
+			SpecificallyVersionedParams(&options, scheme.ParameterCodec, corev1.SchemeGroupVersion).Do(ctx).Raw()
 		if err != nil {
 			return err
 		}
@@ -112,7 +116,8 @@ func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
 			f.uses[string(o.GetUID())] = versionedUse{useVersion(kind.GroupKind, o.GetGeneration(), o.GetResourceVersion()), useOf(item)}
 			return nil
 		})
-		if next = list.(metav1.ListInterface).GetContinue(); err != nil || next == "" {
+		options.ResourceVersion, options.ResourceVersionMatch = "", ""
+		if options.Continue = list.(metav1.ListInterface).GetContinue(); err != nil || options.Continue == "" {
 			return err
 		}
 	}
