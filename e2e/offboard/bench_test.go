@@ -7,6 +7,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"testing"
 	"time"
@@ -25,7 +27,8 @@ import (
 var objects = flag.Int("objects", 5000, "the size of the removal that runs beside BenchmarkAdmission")
 
 // BenchmarkAdmission times the webhook's answer over TLS, as the API server would
-// ask: on an idle daemon, and while it removes another cluster.
+// ask: on an idle daemon, and while it removes another cluster. A server that
+// does nothing is timed alongside, to show the share of waiting for a core.
 func BenchmarkAdmission(b *testing.B) {
 	s := alone(b)
 	c := s.cluster(protect)
@@ -39,20 +42,25 @@ func BenchmarkAdmission(b *testing.B) {
 		Kind: metav1.GroupVersionKind{Version: "v1", Kind: "ConfigMap"}, Resource: metav1.GroupVersionResource{Version: "v1", Resource: "configmaps"},
 	}})
 	require.NoError(b, err)
-	ask := func() time.Duration {
+	const refusal = "would be scheduled"
+	control := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, refusal) }))
+	control.EnableHTTP2 = true
+	control.StartTLS()
+	defer control.Close()
+	ask := func(client *http.Client, url string) time.Duration {
 		time.Sleep(time.Millisecond)
 		began := time.Now()
-		response, err := client.Post(*target.URL, "application/json", bytes.NewReader(body))
+		response, err := client.Post(url, "application/json", bytes.NewReader(body))
 		require.NoError(b, err)
 		defer response.Body.Close()
 		answer, err := io.ReadAll(response.Body)
 		took := time.Since(began)
 		require.NoError(b, err)
-		require.Contains(b, string(answer), "would be scheduled")
+		require.Contains(b, string(answer), refusal)
 		return took
 	}
 
-	var idle, busy []time.Duration
+	var idle, busy, nothing []time.Duration
 	for b.Loop() {
 		leaving, namespace := s.cluster(""), s.NewNamespace()
 		configMaps := s.Resource(world.ConfigMap(namespace, ""))
@@ -68,15 +76,15 @@ func BenchmarkAdmission(b *testing.B) {
 		require.NoError(b, g.Wait())
 		leaving.One(world.ConfigMap(namespace, "last"))
 		for range 1000 {
-			idle = append(idle, ask())
+			idle = append(idle, ask(client, *target.URL))
 		}
 		for s.Delete(leaving.Anchor); leaving.Phase() != model.Removed; {
 			for range 20 {
-				busy = append(busy, ask())
+				busy, nothing = append(busy, ask(client, *target.URL)), append(nothing, ask(control.Client(), control.URL))
 			}
 		}
 	}
-	for name, times := range map[string][]time.Duration{"idle": idle, "removing": busy} {
+	for name, times := range map[string][]time.Duration{"idle": idle, "removing": busy, "control": nothing} {
 		slices.Sort(times)
 		b.ReportMetric(times[len(times)/2].Seconds()*1000, name+"-p50-ms")
 		b.ReportMetric(times[len(times)*99/100].Seconds()*1000, name+"-p99-ms")

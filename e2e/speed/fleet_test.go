@@ -79,18 +79,27 @@ func watches(t testing.TB, k *world.Kube) float64 {
 	return sum(t, serverMetrics(t, k), "apiserver_longrunning_requests", func(labels map[string]string) bool { return labels["verb"] == "WATCH" })
 }
 
+// restingCPU returns the daemon's CPU seconds once it has finished its earlier work.
+func (r *rig) restingCPU() (cpu float64) {
+	for before := -1.0; cpu-before > 0.1; {
+		time.Sleep(2 * time.Second)
+		before, cpu = cpu, sum(r.T, r.daemonMetrics(), "process_cpu_seconds_total", nil)
+	}
+	return cpu
+}
+
 func BenchmarkManyClusters(b *testing.B) {
 	r := newRig(b, 0)
 	var clusters []*world.Cluster
 	var costs, open []float64
-	const events = 5000
+	const events = 10_000
 	for turn, n := range []int{10, 1000} {
 		clusters = append(clusters, r.fleet(n-len(clusters), plain)...)
 		objects := tenantMix(fmt.Sprint("of-", n), r.NewNamespace(), events)
 		for i, o := range objects {
 			marked(clusters[i%10].Name, o)
 		}
-		cpu := sum(b, r.daemonMetrics(), "process_cpu_seconds_total", nil)
+		cpu := r.restingCPU()
 		r.createAll(world.Manager, objects)
 		time.Sleep(time.Second) // polling for the last events would count as their cost
 		costs, open = append(costs, sum(b, r.daemonMetrics(), "process_cpu_seconds_total", nil)-cpu), append(open, watches(b, r.Kube))
