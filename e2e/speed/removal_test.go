@@ -19,7 +19,7 @@ import (
 )
 
 var (
-	turns      = flag.Int("turns", 3, "how many times each removal and each flood is timed")
+	turns      = flag.Int("turns", 7, "how many times each removal and each flood is timed; three at most above 2,000 objects")
 	peersUpTo  = flag.Int("peers-up-to", 2000, "the largest removal that Helm and kubectl are timed on")
 	roundTrips = []time.Duration{0, 30 * time.Millisecond}
 )
@@ -29,7 +29,11 @@ var (
 func compare(b *testing.B, r *rig, create shape, n int) time.Duration {
 	var removals, floods, others []time.Duration
 	var cpu float64
-	for range *turns {
+	turns := *turns
+	if n > 2000 {
+		turns = min(turns, 3)
+	}
+	for range turns {
 		c := r.Cluster("")
 		objects := create(r, c.Name, n)
 		r.awaitRecorded(len(objects))
@@ -48,7 +52,7 @@ func compare(b *testing.B, r *rig, create shape, n int) time.Duration {
 	b.ReportMetric(median(removals).Seconds(), "s")
 	b.ReportMetric(median(floods).Seconds(), "flood-s")
 	b.ReportMetric(float64(median(removals))/float64(median(floods)), "x-flood")
-	b.ReportMetric(cpu/float64(*turns), "daemon-cpu-s")
+	b.ReportMetric(cpu/float64(turns), "daemon-cpu-s")
 	b.ReportMetric(milliseconds(percentile(others, 100)), "slowest-other-GET-ms")
 	return median(removals)
 }
