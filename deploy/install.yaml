@@ -298,8 +298,9 @@ spec:
                     x-kubernetes-list-type: atomic
                   waitFor:
                     description: |-
-                      WaitFor names objects beside the anchors, such as the system's Pods. A removal
-                      that is due deletes nothing while any exists, terminating or not.
+                      WaitFor names objects beside the anchors, such as the system's Pods. A removal deletes
+                      no recorded object while any exists, terminating or not. Under protect, the first
+                      anchor must not own them, since it stays until the end.
                     items:
                       description: Anchor names an object, or a set of them by labels.
                       properties:

@@ -38,6 +38,20 @@ func TestRestoreKeepsTheStoreThatItReplaces(t *testing.T) {
 	assert.Equal(t, newer, contentOf(t, f.Store))
 }
 
+func TestAStoreIsRestoredUntilItHasCaughtUp(t *testing.T) {
+	f := newFixture(t)
+	backup := f.backup()
+	assert.False(t, f.Restored())
+	f.offline(func() {
+		_, _, err := Restore(f.dir, bytes.NewReader(backup))
+		require.NoError(t, err)
+	})
+	f.offline(func() {})
+	assert.True(t, f.Restored(), "after a restart")
+	f.CaughtUp()
+	assert.False(t, f.Restored())
+}
+
 func TestRestoreRefusesABadBackupAndChangesNothing(t *testing.T) {
 	s := newSpecimen(t)
 	dir := folderWith(t, s.file)

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,8 +40,7 @@ type Store struct {
 	file   *os.File
 	opened os.FileInfo
 	// txID is bbolt's number for the last commit.
-	txID     atomic.Uint64
-	restored bool
+	txID atomic.Uint64
 
 	writer
 	damaged chan struct{}
@@ -80,8 +80,10 @@ func (s *Store) open() (err error) {
 		return err
 	}
 	if c.backupSize != 0 {
-		s.restored = true
 		// The first write would make the backup's checksum wrong.
+		if err := cmp.Or(os.WriteFile(s.restoredPath(), nil, 0o600), atomicfile.Sync(filepath.Dir(s.path))); err != nil {
+			return fmt.Errorf("open the store: %w", err)
+		}
 		if err := cmp.Or(os.Truncate(s.path, c.backupSize), atomicfile.Sync(s.path)); err != nil {
 			return fmt.Errorf("open the store: %w", err)
 		}
@@ -114,8 +116,16 @@ func (s *Store) open() (err error) {
 // ID tells this store from any other. A backup has the same.
 func (s *Store) ID() string { return s.id }
 
-// Restored is true if the file was a backup when it was opened.
-func (s *Store) Restored() bool { return s.restored }
+func (s *Store) restoredPath() string { return s.path + ".restored" }
+
+// Restored is true from when a backup is opened until CaughtUp.
+func (s *Store) Restored() bool {
+	_, err := os.Lstat(s.restoredPath())
+	return err == nil
+}
+
+// CaughtUp says that every cluster has been checked for what a backup may lack.
+func (s *Store) CaughtUp() { _ = os.Remove(s.restoredPath()) } // if it stays, they are checked again
 
 // View runs fn on a snapshot. A long fn keeps bbolt from reusing pages.
 func (s *Store) View(fn func(*Tx) error) error {

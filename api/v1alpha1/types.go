@@ -250,8 +250,9 @@ type Removal struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
 	Unless []ObjectName `json:"unless,omitempty"`
-	// WaitFor names objects beside the anchors, such as the system's Pods. A removal
-	// that is due deletes nothing while any exists, terminating or not.
+	// WaitFor names objects beside the anchors, such as the system's Pods. A removal deletes
+	// no recorded object while any exists, terminating or not. Under protect, the first
+	// anchor must not own them, since it stays until the end.
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
 	WaitFor []Anchor `json:"waitFor,omitempty"`

@@ -30,8 +30,15 @@ func TestInstallationsInTwoNamespacesNeverCollectOneCluster(t *testing.T) {
 	assert.Empty(t, second.Daemon.Rows("/clusters"))
 	own.AwaitReady()
 
-	first.Daemon.Stop()
-	first.Delete(first.lease())
+	marked := second.Patch(world.Stranger, own.Anchor, "metadata: {labels: {%s: 'true'}}", v1alpha1.MarkedForRemovalLabel)
+	uninstall := func(s *site) {
+		s.Daemon.Stop()
+		out := world.Run(t, "", "uninstall", "--kubeconfig", s.Kubeconfig, "--namespace", s.namespace, "--shard", s.shard)
+		assert.Zero(t, out.Code, out.Stderr)
+	}
+	uninstall(second)
+	assert.Equal(t, marked.GetLabels(), first.Get(marked).GetLabels(), "the first's marks are not the second's to take")
+	uninstall(first)
 	second.serve()
 	world.Until(t, "the second to take over", func() bool { return staying.Status().Installation == second.namespace })
 	staying.AwaitReady()

@@ -83,10 +83,16 @@ const justRead = 100 * time.Millisecond
 // watches would say so too, but they may lag or be broken.
 func (r *runner) permit() func(context.Context) error {
 	tc, reader, seen := r.tc, r.anchorReader(), r.life.Seen && !r.life.Phase.Ended()
-	read := r.seen.at
+	read, awaited := r.seen.at, r.awaited()
 	return func(ctx context.Context) error {
 		var g errgroup.Group
 		g.Go(func() error { return r.ordersStand(ctx, tc) })
+		g.Go(func() error {
+			if err := awaited(ctx); err != nil {
+				return errors.Join(errOrdersChanged, err)
+			}
+			return nil
+		})
 		if time.Since(read) < justRead {
 			return g.Wait()
 		}

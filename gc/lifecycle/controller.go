@@ -73,6 +73,8 @@ type Controller struct {
 
 	started   chan struct{}
 	suspended atomic.Bool
+	// unchecked counts the stored clusters that doubtBackup has yet to see, and the start.
+	unchecked atomic.Int64
 	mu        sync.RWMutex
 	ctx       context.Context
 	runners   map[model.Key]*runner
@@ -152,13 +154,17 @@ func (c *Controller) start(ctx context.Context) error {
 	stored, err := store.Get(c.Store, func(tx *store.Tx) map[model.Key]model.Life {
 		lives := map[model.Key]model.Life{}
 		for cluster := range tx.Clusters("", model.Key{}) {
-			lives[cluster.Key] = cluster.Life
+			if lives[cluster.Key] = cluster.Life; cluster.Resource != "" {
+				c.unchecked.Add(1)
+			}
 		}
 		return lives
 	})
 	if err != nil {
 		return err
 	}
+	c.unchecked.Add(1)
+	defer c.checkedOne()
 	for _, informer := range c.informers {
 		if !cache.IsDone(informer.listed) {
 			keys, err := c.standIn(informer.namespace, stored)
@@ -311,7 +317,10 @@ func (c *Controller) Situation(key model.Key) *Situation {
 
 // Keys returns the clusters that have a TrackedCluster of this shard or an inventory here.
 func (c *Controller) Keys() []model.Key {
+	c.standIns.mu.RLock()
+	keys := slices.Collect(maps.Keys(c.standIns.byKey))
+	c.standIns.mu.RUnlock()
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return slices.Collect(maps.Keys(c.runners))
+	return slices.AppendSeq(keys, maps.Keys(c.runners))
 }

@@ -26,7 +26,7 @@ func (r *runner) handledElsewhere(ctx context.Context) bool {
 		lease := v1alpha1.ShardName(r.Shard)
 		if _, err := r.Home.Typed().CoordinationV1().Leases(other).Get(ctx, lease, metav1.GetOptions{}); !kube.Absent(err) {
 			if r.within(30 * time.Second); r.leftTo != other && other != r.key.Namespace {
-				message := fmt.Sprintf("the inventoryd in %s leaves this cluster to the one in %s. If that is gone for good, delete its Lease %s, or remove status.installation", r.Namespace, other, lease)
+				message := fmt.Sprintf("the inventoryd in %s leaves this cluster to the one in %s. If that is gone for good, remove status.installation", r.Namespace, other)
 				r.log.Warn(message)
 				r.events.Event(r.tc, corev1.EventTypeWarning, "OtherInstallation", message)
 			}
@@ -43,15 +43,27 @@ func (r *runner) handledElsewhere(ctx context.Context) bool {
 // doubtBackup is for a restored store. Only a cluster's status shows what was
 // released since the backup, and that went with its TrackedCluster.
 func (r *runner) doubtBackup(ctx context.Context) error {
-	if !r.Store.Restored() || r.doubted || r.life.HandedOff || (r.tc != nil && string(r.tc.UID) == r.life.Resource) {
+	if r.doubted || r.life.Resource == "" {
 		r.doubted = true
 		return nil
 	}
-	cluster, err := r.stored()
-	if err == nil && cluster.Remaining() > 0 {
-		r.life.Unconfirmed = true
-		err = r.save(ctx)
+	if !r.life.HandedOff && (r.tc == nil || string(r.tc.UID) != r.life.Resource) && r.Store.Restored() {
+		cluster, err := r.stored()
+		if err != nil {
+			return err
+		}
+		r.life.Unconfirmed = r.life.Unconfirmed || cluster.Remaining() > 0
+		if err := r.save(ctx); err != nil {
+			return err
+		}
 	}
-	r.doubted = err == nil
-	return err
+	r.doubted = true
+	r.checkedOne()
+	return nil
+}
+
+func (c *Controller) checkedOne() {
+	if c.unchecked.Add(-1) == 0 {
+		c.Store.CaughtUp()
+	}
 }

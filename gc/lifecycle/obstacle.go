@@ -9,7 +9,6 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
-	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/match"
@@ -38,18 +37,20 @@ func (r *runner) obstacle() *collect.Block {
 	return nil
 }
 
-// awaited returns nil once a live read finds nothing that removal.waitFor names.
-// An identity that may not look does not wait.
-func (r *runner) awaited(ctx context.Context) error {
+// awaited returns a check that passes once a live read finds nothing that
+// removal.waitFor names. The check is safe on any goroutine.
+func (r *runner) awaited() func(context.Context) error {
 	reader := r.anchorReader()
 	reader.spec = r.spec.Policy().WaitFor
-	seen, _ := reader.readOnce(ctx)
-	if objects := slices.Concat(seen.objects...); len(objects) > 0 {
-		return fmt.Errorf("removal.waitFor names %s, which is still there", objects[0].Ref())
-	} else if seen.err != nil && !kube.Denied(seen.err) {
-		return fmt.Errorf("read what removal.waitFor names: %w", seen.err)
+	return func(ctx context.Context) error {
+		seen, _ := reader.readOnce(ctx)
+		if objects := slices.Concat(seen.objects...); len(objects) > 0 {
+			return fmt.Errorf("removal.waitFor names %s, which is still there", objects[0].Ref())
+		} else if seen.err != nil {
+			return fmt.Errorf("read what removal.waitFor names: %w", seen.err)
+		}
+		return nil
 	}
-	return nil
 }
 
 // noteVacancy keeps Life.Vacated.

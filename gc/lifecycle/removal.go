@@ -96,8 +96,9 @@ func (r *runner) remove(ctx context.Context) error {
 	if r.collection != nil {
 		return nil
 	}
-	if awaited := r.awaited(ctx); awaited != nil {
+	if awaited := r.awaited()(ctx); awaited != nil {
 		if r.retry(); r.life.Phase == model.Collecting && r.now() < r.life.StartedAt.Add(r.job().StuckAfter) {
+			r.enter(model.Collecting, blockedByAnchors, awaited.Error(), "")
 			r.within(time.Second)
 			return nil
 		}

@@ -40,7 +40,9 @@ func (r *runner) sweep(ctx context.Context) error {
 	switch {
 	case !removed:
 	case len(verdicts) > 0 && verdicts[0].Action == model.Delete && r.seen.err == nil:
-		if block := r.obstacle(); block == nil && r.retryDue() {
+		if block := r.obstacle(); block == nil && r.awaited()(ctx) != nil {
+			r.retry()
+		} else if block == nil && r.retryDue() {
 			r.startCollection(job, true)
 		} else if block != nil && block.Reason == blockedByDoubt {
 			r.settleSweep(collect.Strand(verdicts, func(plan.Verdict) plan.Keep {

@@ -52,17 +52,14 @@ func (r *run) sweep(ctx context.Context) {
 	}
 }
 
-// others returns the TrackedClusters of other shards, and whether those are all.
+// others returns the TrackedClusters of other shards and installations, and whether those are all.
 // A mark does not say who made it, so those of every installation count.
 func (r *run) others(ctx context.Context) (others []*v1alpha1.TrackedCluster, complete bool, err error) {
-	if r.Shard == nil {
-		return nil, true, nil
-	}
 	others, err = r.clustersIn(ctx, metav1.NamespaceAll)
 	if complete = !apierrors.IsForbidden(err); !complete {
 		others, err = r.clusters(ctx)
 	}
-	return slices.DeleteFunc(others, r.handles), complete, err
+	return slices.DeleteFunc(others, r.handles), complete || r.Shard == nil, err
 }
 
 // anchorOf goes by the spec alone, since another installation's grants are not this one's.

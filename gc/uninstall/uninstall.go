@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"inventoryd.dev/inventoryd/api/admission"
 	"inventoryd.dev/inventoryd/api/v1alpha1"
@@ -103,6 +104,7 @@ func Run(ctx context.Context, o Options) (Result, error) {
 		}
 		g.Go(func() error {
 			r.leaveCluster(ctx, tc)
+			r.fail(r.handOver(ctx, tc))
 			return nil
 		})
 	}
@@ -173,7 +175,23 @@ func (r *run) clustersIn(ctx context.Context, namespace string) (clusters []*v1a
 }
 
 func (r *run) handles(tc *v1alpha1.TrackedCluster) bool {
-	return r.Shard == nil || tc.Labels[v1alpha1.ShardLabel] == *r.Shard
+	ours := tc.Status.Installation == "" || tc.Status.Installation == r.Namespace || tc.Namespace == r.Namespace
+	return ours && (r.Shard == nil || tc.Labels[v1alpha1.ShardLabel] == *r.Shard)
+}
+
+// handOver lets an installation in another namespace take the cluster up.
+func (r *run) handOver(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
+	if tc.Status.Installation == "" || r.DryRun {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
+	defer cancel()
+	_, err := r.Home.Dynamic.Resource(kube.TrackedClusters).Namespace(tc.Namespace).
+		Patch(ctx, tc.Name, types.MergePatchType, []byte(`{"status":{"installation":null}}`), metav1.PatchOptions{}, "status")
+	if err != nil && !kube.Absent(err) {
+		return fmt.Errorf("clear status.installation of %s/%s: %w", tc.Namespace, tc.Name, err)
+	}
+	return nil
 }
 
 // unregister goes by the shards' names if it may not list.

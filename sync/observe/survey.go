@@ -46,7 +46,7 @@ func (v *Survey) Fault(r model.Ref) error {
 		return err
 	}
 	if !v.session.Covers(r.Namespace) {
-		return fmt.Errorf("%s lies outside the namespaces that inventoryd may watch", r)
+		return fmt.Errorf("%s lies outside the namespaces that inventoryd may watch: add its namespace again or, if that is gone, release its objects", r)
 	}
 	return fmt.Errorf("read %s: %w", r.GroupKind(), errNotServed)
 }
