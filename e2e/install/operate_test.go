@@ -86,7 +86,7 @@ func TestTheDocumentedPodRestoresAPipedBackup(t *testing.T) {
 	out := world.Run(t, backup.Stdout, args...)
 	require.Zero(t, out.Code, out.Stderr)
 	s.serve()
-	assert.Equal(t, 1, strings.Count(s.Daemon.Log(), "found no store"), "only the first start made one")
+	assert.Equal(t, 1, strings.Count(s.Daemon.Log(), "the store is new"), "only the first start made one")
 	c.Remove()
 	s.AwaitGone(made)
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"slices"
 	"time"
 
@@ -79,16 +78,15 @@ func Run(ctx context.Context, o Options) (err error) {
 		return err
 	}
 	d := &daemon{Options: o}
-	_, missing := os.Stat(store.Path(o.DataDir))
 	if d.store, err = store.Open(o.DataDir, d.storeOptions()); err != nil {
 		return err
-	}
-	if errors.Is(missing, os.ErrNotExist) {
-		d.Log.Info("found no store, and made an empty one", "path", store.Path(o.DataDir), "store", d.store.ID())
 	}
 	defer func() { err = errors.Join(err, d.store.Close()) }()
 	if err := d.assemble(ctx); err != nil {
 		return err
+	}
+	if head, err := store.Get(d.store, (*store.Tx).Head); err == nil && head == 0 {
+		d.Log.Info("the store is new: nothing has been recorded in it", "path", store.Path(o.DataDir))
 	}
 	d.Log.Info("serving", "version", version.String(), "namespace", d.Namespace, "store", d.store.ID())
 	if err := runAll(ctx, append(d.always, d.lead)); ctx.Err() == nil && !errors.Is(err, errUninstalled) {

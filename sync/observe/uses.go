@@ -97,9 +97,15 @@ func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
 			namespace = ""
 		}
 	}
-	// As new as the cache is enough. The server lets a kind's consistent lists through only every 100 ms.
+	// A consistent list could wait 100 ms for the server's cache. That cache is sure
+	// to reach an object's own version, but with an older etcd not a list's.
 	options := metav1.ListOptions{Limit: 500, FieldSelector: selector, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
-	f.session.Read(func(View) { options.ResourceVersion = f.version })
+	options.ResourceVersion = unread[0].ResourceVersion
+	for _, m := range unread {
+		if newer(m.ResourceVersion, options.ResourceVersion) {
+			options.ResourceVersion = m.ResourceVersion
+		}
+	}
 	for {
 		body, err := kube.Collection(f.session.Conn.REST.Get(), kind, namespace).Timeout(6*kube.Timeout).
 			SetHeader("Accept", runtime.ContentTypeProtobuf).
