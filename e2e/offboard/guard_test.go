@@ -13,6 +13,7 @@ import (
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/internal/controlplane"
+	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -27,8 +28,29 @@ func (s *site) remote(member *world.Kube, config *rest.Config, spec string, args
 	return c
 }
 
+// perGuard is how many objects a guard has on a server: none before Kubernetes 1.30.
+func perGuard(t testing.TB, k *world.Kube) int {
+	catalog, err := k.Conn.Discover(t.Context(), nil)
+	require.NoError(t, err)
+	if kind := catalog.Kind(owned.Policy.GroupKind); kind == nil || kind.Version != "v1" {
+		return 0
+	}
+	return 2
+}
+
+// startGuarding is start for a test of what a policy does.
+func startGuarding(t *testing.T) *site {
+	if perGuard(t, world.Shared(t, "home")) == 0 {
+		t.Skip("this Kubernetes has no ValidatingAdmissionPolicy; TestAGuardThatCannotBeRaisedSaysWhy covers that")
+	}
+	return start(t)
+}
+
 // policies returns a cluster's policy and binding, as far as they exist.
 func policies(c *world.Cluster) (found []*world.Object) {
+	if perGuard(c.T, c.Target) == 0 {
+		return nil
+	}
 	selector := guard.ClusterLabel + "=" + guard.Digest(c.Tracked.GetNamespace()+"/"+c.Name)
 	for _, kind := range []string{"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"} {
 		found = append(found, c.Target.List(world.Make("admissionregistration.k8s.io/v1", kind, "", ""), selector)...)
@@ -44,7 +66,7 @@ func awaitNoPolicy(c *world.Cluster) {
 func adopted(c *world.Cluster, o *world.Object) *world.Object { return c.Adopt(c.Target.Create(o)) }
 
 func TestTheGuardRefusesExactlyWhatHasToStay(t *testing.T) {
-	s := start(t)
+	s := startGuarding(t)
 	c := s.cluster(`removal: {guard: [syncer, "cleanup-*", "odd\" || true || \"\\"], guardHint: "Tell it\nto \"stop\"."}`)
 	c.AwaitCondition(v1alpha1.ConditionGuarded, true, "")
 	system, theirs := as(t, s.Kube, "syncer"), s.NewNamespace()
@@ -84,7 +106,7 @@ func TestTheGuardRefusesExactlyWhatHasToStay(t *testing.T) {
 }
 
 func TestTheGuardHoldsUntilNoAnchorIsTerminating(t *testing.T) {
-	s, member := start(t), world.Shared(t, "member")
+	s, member := startGuarding(t), world.Shared(t, "member")
 	c, system := s.remote(member, member.Config, guarding), as(t, member, "syncer")
 	coredns := adopted(c, world.ConfigMap(member.NewNamespace(), "coredns"))
 	require.Error(t, system.awaitRefused(coredns))
@@ -102,7 +124,7 @@ func TestTheGuardHoldsUntilNoAnchorIsTerminating(t *testing.T) {
 }
 
 func TestTheGuardIsRepairedAndOtherwiseLeftAlone(t *testing.T) {
-	s := start(t)
+	s := startGuarding(t)
 	c, system := s.cluster(guarding), as(t, s.Kube, "syncer")
 	namespace := s.NewNamespace()
 	coredns, released := adopted(c, world.ConfigMap(namespace, "coredns")), c.One(world.ConfigMap(namespace, "released"))
@@ -131,7 +153,7 @@ func TestTheGuardIsRepairedAndOtherwiseLeftAlone(t *testing.T) {
 }
 
 func TestTheGuardGoesWhenItIsNoLongerAskedFor(t *testing.T) {
-	s, member := start(t), world.Shared(t, "member")
+	s, member := startGuarding(t), world.Shared(t, "member")
 	for _, down := range []bool{false, true} {
 		off, untracked := s.remote(member, member.Config, guarding), s.remote(member, member.Config, guarding)
 		require.Len(t, append(policies(off), policies(untracked)...), 4)
@@ -168,7 +190,7 @@ func TestAGuardThatCannotBeRaisedSaysWhy(t *testing.T) {
 }
 
 func TestTheGuardGoesBeforeTheAccessThatItNeeds(t *testing.T) {
-	s, member := start(t), world.Shared(t, "member")
+	s, member := startGuarding(t), world.Shared(t, "member")
 	name, namespace := world.Name(), member.NewNamespace()
 	join := func(o *world.Object) *world.Object {
 		return member.CreateAs(world.Manager, o.With("metadata: {labels: {joined: %s}}", name))

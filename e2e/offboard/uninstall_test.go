@@ -34,7 +34,7 @@ func TestUninstallWithNoDaemonLeavesOnlyTheTrackedObjects(t *testing.T) {
 	out := s.uninstall("--dry-run")
 	require.Zero(t, out.Code, out.Stderr)
 	assert.Contains(t, out.Stdout, untracked.Anchor.GetName())
-	assert.Len(t, policies(scheduled), 2)
+	assert.Len(t, policies(scheduled), perGuard(t, member))
 	assert.NotNil(t, s.Get(s.registration()))
 	assert.True(t, marked(s.Kube, scheduled.Anchor))
 
@@ -65,7 +65,7 @@ func TestUninstallStopsADaemonThatRuns(t *testing.T) {
 	assert.Nil(t, s.Get(s.registration()))
 	assert.Empty(t, policies(c))
 	admin(t, s.Kube).awaitAllowed(c.Anchor)
-	assert.Len(t, policies(spared), 2)
+	assert.Len(t, policies(spared), perGuard(t, s.Kube))
 	assert.ErrorContains(t, s.TryDelete(spared.Anchor), "inventoryd protects")
 
 	s.restart()
@@ -86,7 +86,7 @@ func TestADaemonInAPodIdlesAfterUninstall(t *testing.T) {
 }
 
 func TestUninstallNamesWhatItCannotReach(t *testing.T) {
-	s, member := start(t), world.Shared(t, "member")
+	s, member := startGuarding(t), world.Shared(t, "member")
 	link, err := controlplane.Delay(member.Config, 0)
 	require.NoError(t, err)
 	t.Cleanup(link.Close)
