@@ -101,7 +101,8 @@ var offered = []string{"configmaps", "secrets", "namespaces", "priorityclasses",
 func fewKinds(t *testing.T, transport http.RoundTripper, server *url.URL, page string) []byte {
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, server.JoinPath(page).String(), nil)
 	require.NoError(t, err)
-	request.Header.Set("Accept", catalogType)
+	// Kubernetes 1.29 has the same shape as v2beta1.
+	request.Header.Set("Accept", catalogType+","+strings.Replace(catalogType, "v=v2", "v=v2beta1", 1))
 	response, err := transport.RoundTrip(request)
 	require.NoError(t, err)
 	defer response.Body.Close()
@@ -112,6 +113,8 @@ func fewKinds(t *testing.T, transport http.RoundTripper, server *url.URL, page s
 			group.Versions[i].Resources = slices.DeleteFunc(version.Resources, func(r discovery.APIResourceDiscovery) bool { return !slices.Contains(offered, r.Resource) })
 		}
 	}
+	require.NotEmpty(t, list.Items)
+	list.APIVersion = discovery.SchemeGroupVersion.String()
 	trimmed, err := json.Marshal(list)
 	require.NoError(t, err)
 	return trimmed

@@ -13,7 +13,6 @@ import (
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/internal/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -29,26 +28,24 @@ func (s *site) remote(member *world.Kube, config *rest.Config, spec string, args
 }
 
 // perGuard is how many objects a guard has on a server: none before Kubernetes 1.30.
-func perGuard(t testing.TB, k *world.Kube) int {
-	catalog, err := k.Conn.Discover(t.Context(), nil)
-	require.NoError(t, err)
-	if kind := catalog.Kind(owned.Policy.GroupKind); kind == nil || kind.Version != "v1" {
-		return 0
+func perGuard(k *world.Kube) int {
+	if k.HasPolicies() {
+		return 2
 	}
-	return 2
+	return 0
 }
 
 // startGuarding is start for a test of what a policy does.
 func startGuarding(t *testing.T) *site {
-	if perGuard(t, world.Shared(t, "home")) == 0 {
-		t.Skip("this Kubernetes has no ValidatingAdmissionPolicy; TestAGuardThatCannotBeRaisedSaysWhy covers that")
+	if !world.Shared(t, "home").HasPolicies() {
+		t.Skip(world.NoPolicies)
 	}
 	return start(t)
 }
 
 // policies returns a cluster's policy and binding, as far as they exist.
 func policies(c *world.Cluster) (found []*world.Object) {
-	if perGuard(c.T, c.Target) == 0 {
+	if !c.Target.HasPolicies() {
 		return nil
 	}
 	selector := guard.ClusterLabel + "=" + guard.Digest(c.Tracked.GetNamespace()+"/"+c.Name)

@@ -34,7 +34,7 @@ func TestUninstallWithNoDaemonLeavesOnlyTheTrackedObjects(t *testing.T) {
 	out := s.uninstall("--dry-run")
 	require.Zero(t, out.Code, out.Stderr)
 	assert.Contains(t, out.Stdout, untracked.Anchor.GetName())
-	assert.Len(t, policies(scheduled), perGuard(t, member))
+	assert.Len(t, policies(scheduled), perGuard(member))
 	assert.NotNil(t, s.Get(s.registration()))
 	assert.True(t, marked(s.Kube, scheduled.Anchor))
 
@@ -65,7 +65,7 @@ func TestUninstallStopsADaemonThatRuns(t *testing.T) {
 	assert.Nil(t, s.Get(s.registration()))
 	assert.Empty(t, policies(c))
 	admin(t, s.Kube).awaitAllowed(c.Anchor)
-	assert.Len(t, policies(spared), perGuard(t, s.Kube))
+	assert.Len(t, policies(spared), perGuard(s.Kube))
 	assert.ErrorContains(t, s.TryDelete(spared.Anchor), "inventoryd protects")
 
 	s.restart()

@@ -202,6 +202,9 @@ func pod(namespace, name string) *world.Object {
 // refuse has the target's admission refuse an operation on what a CEL expression chooses.
 // It returns the binding, once a dry run with probe shows that it is in force.
 func refuse(w *world.World, operation, expression string, probe func() error) *world.Object {
+	if !w.HasPolicies() {
+		w.T.Skip(world.NoPolicies)
+	}
 	name := world.Name()
 	put(w.T, w.Kube, world.Make("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "", name).With(
 		`spec: {matchConstraints: {resourceRules: [{apiGroups: [scheduling.k8s.io], apiVersions: [v1], operations: [%s], resources: [priorityclasses]}]}, `+

@@ -58,6 +58,9 @@ func TestANameIsValidAndTellsClustersApart(t *testing.T) {
 
 func TestTheLargestPolicyIsWithinTheServersLimits(t *testing.T) {
 	k := world.Own(t, controlplane.Options{NoControllers: true})
+	if !k.HasPolicies() {
+		t.Skip(world.NoPolicies)
+	}
 	guarded, free := k.Create(world.ConfigMap(metav1.NamespaceDefault, "guarded")), k.Create(world.ConfigMap(metav1.NamespaceDefault, "free"))
 	wards := randomWards(rand.New(rand.NewPCG(1, 2)), mostWards)
 	wards[0].UID = guarded.UID()

@@ -20,6 +20,7 @@ import (
 
 	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -66,6 +67,16 @@ func Own(t testing.TB, o controlplane.Options) *Kube {
 	t.Cleanup(p.Stop)
 	return &Kube{t, p}
 }
+
+// HasPolicies tells whether ValidatingAdmissionPolicies are served, as from Kubernetes 1.30.
+func (k *Kube) HasPolicies() bool {
+	catalog, err := k.Conn.Discover(context.Background(), nil)
+	require.NoError(k.t, err)
+	return catalog.Kind(owned.Policy.GroupKind) != nil
+}
+
+// NoPolicies is why a test of them is skipped on a server without.
+const NoPolicies = "this Kubernetes has no ValidatingAdmissionPolicy"
 
 // Resource returns the admin's client for an object's kind, version and namespace.
 func (k *Kube) Resource(o *Object) dynamic.ResourceInterface {
