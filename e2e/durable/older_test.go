@@ -80,7 +80,8 @@ func releaseIsMissed(w *world.World) story {
 		afterRestore: func() {
 			require.Equal(w.T, model.Active, settled(c))
 			c.AwaitCondition(v1alpha1.ConditionReleasesLost, true, "")
-			w.Patch(world.Stranger, c.Tracked, "spec: {removal: {gracePeriod: 1h}}")
+			edited := w.Patch(world.Stranger, c.Tracked, "spec: {removal: {gracePeriod: 1h}}")
+			world.Until(w.T, "the edit to be seen", func() bool { return c.Status().ObservedGeneration == edited.GetGeneration() })
 			w.Delete(c.Anchor)
 			c.AwaitPhase(model.Scheduled)
 			w.Daemon.Post(c.Path+"/remove", map[string]any{"now": true}) // it settles no doubt that has not been shown
