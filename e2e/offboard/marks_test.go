@@ -11,12 +11,18 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
+// unmarkable returns a tenant's cluster whose removal is asked for, and whose Role may not patch the anchor.
+func (s *site) unmarkable() (c *world.Cluster, anchor, role *world.Object) {
+	anchor, _, role = s.tenant("get, list, watch, delete")
+	c = s.track(anchor.GetNamespace(), anchor.GetName(), "serviceAccountName: cleaner, target: {namespaces: [%s]}, "+protectBriefly, anchor.GetNamespace())
+	c.AwaitReady()
+	require.Error(s.T, s.TryDelete(anchor))
+	return c, anchor, role
+}
+
 func TestTurningProtectOffCancelsUntilAnAnchorIsDeleted(t *testing.T) {
 	s := start(t)
-	anchor, _, _ := s.tenant("get, list, watch, delete")
-	c := s.track(anchor.GetNamespace(), anchor.GetName(), "serviceAccountName: cleaner, target: {namespaces: [%s]}, "+protectBriefly, anchor.GetNamespace())
-	c.AwaitReady()
-	require.Error(t, s.TryDelete(anchor))
+	c, anchor, _ := s.unmarkable()
 	c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Anchors")
 	c.Patch(world.Stranger, c.Tracked, "spec: {removal: {protect: false}}")
 	c.AwaitPhase(model.Active)

@@ -289,10 +289,7 @@ rules:
 
 func TestAnchorsThatCannotBeMarkedBlockTheRemoval(t *testing.T) {
 	s := start(t)
-	anchor, _, role := s.tenant("get, list, watch, delete")
-	c := s.track(anchor.GetNamespace(), anchor.GetName(), "serviceAccountName: cleaner, target: {namespaces: [%s]}, "+protectBriefly, anchor.GetNamespace())
-	c.AwaitReady()
-	require.Error(t, s.TryDelete(anchor))
+	c, anchor, role := s.unmarkable()
 	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Anchors").Message, "patch")
 	s.AssertAlive(anchor)
 	s.Patch(world.Stranger, role, configMapRules, `"*"`)

@@ -40,14 +40,16 @@ func (r *runner) sweep(ctx context.Context) error {
 	switch {
 	case !removed:
 	case len(verdicts) > 0 && verdicts[0].Action == model.Delete && r.seen.err == nil:
-		if block := r.obstacle(); block == nil && r.awaited()(ctx) != nil {
-			r.retry()
-		} else if block == nil && r.retryDue() {
-			r.startCollection(job, true)
-		} else if block != nil && block.Reason == blockedByDoubt {
+		switch block := r.obstacle(); {
+		case block != nil && block.Reason == blockedByDoubt:
 			r.settleSweep(collect.Strand(verdicts, func(plan.Verdict) plan.Keep {
 				return plan.Keep{Reason: model.ReasonStuck, Detail: block.Message, Term: plan.ForNow}
 			}))
+		case block != nil:
+		case r.awaited()(ctx) != nil:
+			r.retry()
+		case r.retryDue():
+			r.startCollection(job, true)
 		}
 	case slices.ContainsFunc(verdicts, func(v plan.Verdict) bool { return v.Action == model.Keep && v.Term != plan.ForGood }):
 		// What keeps them is foreign, and no hook tells of its changes.

@@ -13,6 +13,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/match"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -70,13 +71,8 @@ func anchorOf(tc *v1alpha1.TrackedCluster) func(*model.Meta) bool {
 	}
 	return func(m *model.Meta) bool {
 		return slices.Contains(tc.Status.AnchorUIDs, m.UID) || slices.ContainsFunc(spec.Anchors, func(a v1alpha1.Anchor) bool {
-			for key, value := range a.Labels {
-				if !m.Has(model.Label(key, value)) {
-					return false
-				}
-			}
 			return m.Is(model.GroupKind(a.GroupKind())) && (a.Name == "" || a.Name == m.Name) &&
-				(m.Namespace == "" || m.Namespace == cmp.Or(a.Namespace, tc.Namespace))
+				(m.Namespace == "" || m.Namespace == cmp.Or(a.Namespace, tc.Namespace)) && match.HasAll(&m.Sight, match.Labels(a.Labels))
 		})
 	}
 }
