@@ -24,7 +24,7 @@ lint:
 	$(GOLANGCI_LINT) run
 
 demo: build
-	$(GO) run ./internal/demo bin/inventoryd
+	$(GO) run ./hack/demo bin/inventoryd
 
 crash:
 	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000
@@ -42,7 +42,7 @@ generate:
 	$(GO) generate ./...
 
 dist:
-	$(GO) run ./internal/dist -version "$(VERSION)" -out "$(DIST)" $(PLATFORMS)
+	$(GO) run ./hack/dist -version "$(VERSION)" -out "$(DIST)" $(PLATFORMS)
 
 # kubectl takes the second name for its plugin `kubectl inventoryd`.
 install: build

@@ -6,14 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 	"time"
 
-	"k8s.io/client-go/util/cert"
+	"inventoryd.dev/inventoryd/internal/pki"
 )
 
 // Certificate serves a pair of files, and follows them as they change.
@@ -81,15 +80,7 @@ func SelfSigned(dir string, hosts []string, log *slog.Logger) (*Certificate, err
 		!slices.ContainsFunc(hosts, func(host string) bool { return c.current.Leaf.VerifyHostname(host) != nil }) {
 		return c, nil
 	}
-	options := cert.SelfSignedCertKeyOptions{Host: hosts[0], MaxAge: 10 * year}
-	for _, host := range hosts[1:] {
-		if ip := net.ParseIP(host); ip != nil {
-			options.AlternateIPs = append(options.AlternateIPs, ip)
-		} else {
-			options.AlternateDNS = append(options.AlternateDNS, host)
-		}
-	}
-	certPEM, keyPEM, err := cert.GenerateSelfSignedCertKeyWithOptions(options)
+	certPEM, keyPEM, err := pki.IssuePEM(pki.Request{Name: hosts[0], Hosts: hosts, Now: time.Now(), Life: 10 * year}, nil)
 	if err == nil {
 		// A pair that a crash cuts short fails to load, and is made again.
 		err = errors.Join(os.WriteFile(keyFile, keyPEM, 0o600), os.WriteFile(certFile, certPEM, 0o600))

@@ -61,6 +61,10 @@ var (
 	storeWritable    = define(Gauge, "store_writable", "1 while the store can record, 0 while it cannot, as on a full disk.")
 	leading          = define(Gauge, "leading", "1 while this daemon holds its shard's Lease and runs the clusters, else 0.")
 	buildInfo        = define(Gauge, "build_info", "Always 1.", "version", "shard")
+
+	syncCopies        = perCluster("sync_copies", "Copies that the built-in syncer looks after, while it runs.", "kind")
+	syncFailedObjects = perCluster("sync_failed_objects", "Sources that have no right copy, and copies that cannot be deleted.", "kind", "reason")
+	syncFailedKinds   = perCluster("sync_failed_kinds", "Kinds in sync.resources that cannot be synced. A source that cannot be reached at all counts as one.")
 )
 
 func (d *Definition) histogram(buckets []float64) prometheus.Histogram {

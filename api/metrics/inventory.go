@@ -39,6 +39,9 @@ func (v *inventory) Collect(ch chan<- prometheus.Metric) {
 		out.add(clusters, float64(s.phases[phase]), string(phase))
 	}
 
+	for _, syncer := range v.Syncer.Stats() {
+		out.addSyncer(syncer)
+	}
 	stats := v.Hub.Stats()
 	out.add(watches, float64(stats.Watching), "healthy")
 	out.add(watches, float64(stats.Failing), "failing")

@@ -17,6 +17,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
+	"inventoryd.dev/inventoryd/sync/mirror"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
@@ -44,9 +45,6 @@ func New() *Metrics {
 	return m
 }
 
-// Register adds another package's metrics. It panics if a name is taken.
-func (m *Metrics) Register(c prometheus.Collector) { m.registry.MustRegister(c) }
-
 // Deleted counts a DELETE.
 func (m *Metrics) Deleted(answer collect.Answer) { m.deletes.WithLabelValues(string(answer)).Inc() }
 
@@ -67,6 +65,7 @@ type Sources struct {
 	Store          *store.Store
 	Hub            *observe.Hub
 	Controller     Controller
+	Syncer         *mirror.Mirror
 	Version, Shard string
 	// Now defaults to time.Now.
 	Now func() time.Time

@@ -16,6 +16,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
+	"inventoryd.dev/inventoryd/sync/mirror"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
@@ -43,7 +44,7 @@ func newFixture(t testing.TB) *fixture {
 	f.store, err = store.Open(t.TempDir(), store.Options{Now: now, OnCommit: m.Committed})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.store.Close()) })
-	f.handler = m.Handler(Sources{Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.situations, Now: now})
+	f.handler = m.Handler(Sources{Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.situations, Syncer: mirror.New(nil), Now: now})
 	return f
 }
 

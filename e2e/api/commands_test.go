@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"inventoryd.dev/inventoryd/api/wire"
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 )

@@ -16,7 +16,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api"
 	"inventoryd.dev/inventoryd/api/wire"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

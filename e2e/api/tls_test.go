@@ -21,8 +21,8 @@ import (
 	"inventoryd.dev/inventoryd/api/client"
 	"inventoryd.dev/inventoryd/api/login"
 	"inventoryd.dev/inventoryd/api/wire"
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/wire"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

@@ -21,7 +21,7 @@ import (
 	discovery "k8s.io/api/apidiscovery/v2"
 	"k8s.io/client-go/rest"
 
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 func pointOf(r *http.Request) point {

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 func TestMain(m *testing.M) { world.Main(m) }

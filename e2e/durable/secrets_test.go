@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 )

@@ -17,7 +17,7 @@ import (
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 // restricted has a namespace refuse every pod that could run as root.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/programs"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 func TestMain(m *testing.M) { world.Main(m) }

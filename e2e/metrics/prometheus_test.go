@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -17,10 +16,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/metrics"
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/mirror"
 )
 
 const (
@@ -50,7 +48,7 @@ func TestRulesPassPromtool(t *testing.T) {
 // A misspelt name is no error to Prometheus: the query would just stay empty.
 func TestRulesAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	var known []string
-	for _, d := range slices.Concat(metrics.Catalog, mirror.Metrics) {
+	for _, d := range metrics.Catalog {
 		known = append(known, d.Name)
 	}
 	for _, name := range regexp.MustCompile(`inventoryd_\w+`).FindAllString(read(t, rulesFile)+read(t, dashboardFile), -1) {

@@ -13,10 +13,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/programs"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

@@ -23,9 +23,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
-	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

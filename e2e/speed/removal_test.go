@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/programs"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 var (

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 // shape creates n objects for a cluster as its system, and returns them.

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/store"
 )
 

@@ -16,8 +16,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"inventoryd.dev/inventoryd/gc/scan"
-	"inventoryd.dev/inventoryd/internal/controlplane"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
 

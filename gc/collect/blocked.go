@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -42,7 +43,7 @@ func (r *run) stalled(ctx context.Context, left []attempt, changed *attempt) (*R
 	overdue := func(a attempt) bool { return a.Intent != nil && time.Since(a.Intent.At.Time()) >= r.StuckAfter }
 	if changed != nil {
 		r.surveyed = time.Time{}
-		if sleep(ctx, min(time.Second, time.Duration(r.stalls-1)*20*time.Millisecond)); r.stalls > 10 && overdue(*changed) {
+		if pace.Sleep(ctx, min(time.Second, time.Duration(r.stalls-1)*20*time.Millisecond)); r.stalls > 10 && overdue(*changed) {
 			return r.blockedNow(ctx, Block{StillInUse, changed.String() + " keeps changing: stop what writes to it"})
 		}
 	}

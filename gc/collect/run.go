@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -185,17 +186,9 @@ func (r *run) settling(ctx context.Context, wave []plan.Verdict) bool {
 	}
 	if wait := time.Until(newest.Add(settleTime).Time()); wait > 0 && r.stalls == 0 {
 		r.stalls, r.arrivals, r.surveyed = 1, r.arrivals+1, time.Time{}
-		return sleep(ctx, min(wait, settleTime))
+		return pace.Sleep(ctx, min(wait, settleTime))
 	}
 	return false
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return true
 }
 
 func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Result, error) {
@@ -229,7 +222,7 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Resu
 	}
 
 	if len(failed) > 0 && time.Since(r.webhooks) < admissionLag {
-		sleep(ctx, 100*time.Millisecond)
+		pace.Sleep(ctx, 100*time.Millisecond)
 		return nil, nil
 	}
 	if block := r.refuse(failed); block != nil {
@@ -261,7 +254,7 @@ func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (*Res
 	if r.unquiet {
 		// What made an object during the removal may be about to make it again.
 		r.unquiet, r.surveyed = false, time.Time{}
-		sleep(ctx, settleTime)
+		pace.Sleep(ctx, settleTime)
 		return nil, nil
 	}
 	if len(access) > 0 {

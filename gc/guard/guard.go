@@ -21,6 +21,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -62,7 +63,7 @@ type guard struct {
 	Config
 	key     model.Key
 	name    string
-	changed owned.Signal
+	changed pace.Signal
 	// situation is the latest, and condition the outcome of the last pass.
 	situation atomic.Pointer[lifecycle.Situation]
 	condition atomic.Pointer[metav1.Condition]
@@ -81,7 +82,7 @@ type guard struct {
 	conn *kube.Conn
 	// standing is true if the policy is known to be there, and clear if it is known not to be.
 	standing, clear bool
-	failures        int
+	retries         pace.Backoff
 }
 
 // orders is what a cluster waits for the policy to follow. Its objects are followed in the background.
@@ -93,7 +94,7 @@ type orders struct {
 
 // New returns one cluster's guard.
 func New(config Config, key model.Key) lifecycle.Companion {
-	return &guard{Config: config, key: key, name: Name(config.HomeID, key), changed: make(owned.Signal, 1)}
+	return &guard{Config: config, key: key, name: Name(config.HomeID, key), changed: pace.NewSignal(), retries: owned.Retries}
 }
 
 // wanted is true until the removal has ended and no anchor is terminating.
@@ -149,7 +150,7 @@ func (g *guard) run(ctx context.Context) {
 		case <-time.After(next):
 		case <-ctx.Done():
 		}
-		if sleep(ctx, rest); ctx.Err() != nil {
+		if !pace.Sleep(ctx, rest) {
 			return
 		}
 		before, began := g.condition.Load(), time.Now()
@@ -185,11 +186,10 @@ func (g *guard) pass(ctx context.Context) time.Duration {
 		g.condition.Store(condition(reasonUnconnected, "the target has not been reached"))
 	}
 	if err == nil || errors.Is(err, errTooMany) {
-		g.failures = 0
+		g.retries.Reset()
 		return g.watch.Interval()
 	}
-	g.failures++
-	return owned.Backoff(g.failures)
+	return g.retries.Fail()
 }
 
 func (g *guard) conclude(ctx context.Context, err error) {
@@ -215,7 +215,7 @@ func (g *guard) retire(ctx context.Context, s *lifecycle.Situation) error {
 	}
 	switch {
 	case g.clear:
-	case s.Object == nil && (g.conn == nil || g.failures > lastTries):
+	case s.Object == nil && (g.conn == nil || g.retries.Failures() > lastTries):
 		if g.standing {
 			g.Log.Warn("the guard's policy was left on the target: delete it and its binding there", "cluster", g.key.String(), "name", g.name)
 		}

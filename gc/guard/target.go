@@ -15,6 +15,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -89,7 +90,7 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Situation) error {
 		return fmt.Errorf("keep %s on the target: %w", owned.Binding.Named("", g.name), err)
 	}
 	if g.written = &written; created && len(wards) > 0 {
-		sleep(ctx, policyLag) // so that Guarded is not true too soon
+		pace.Sleep(ctx, policyLag) // so that Guarded is not true too soon
 	}
 	return tooMany
 }
@@ -108,11 +109,4 @@ func (g *guard) lift(ctx context.Context, conn *kube.Conn) error {
 	}
 	g.standing, g.clear, g.conn = false, true, nil
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
 }

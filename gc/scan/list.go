@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,18 +24,15 @@ const (
 
 // list hands each page of a kind's metadata to a function.
 func list(ctx context.Context, conn *kube.Conn, kind *model.Kind, selector string, take func([]metav1.PartialObjectMetadata)) error {
-	for options := (metav1.ListOptions{Limit: pageSize, LabelSelector: selector}); ; {
-		pageCtx, cancel := context.WithTimeout(ctx, time.Minute)
-		page, err := conn.Metadata.Resource(kube.GVR(kind)).List(pageCtx, options)
-		cancel()
-		if err != nil {
-			return fmt.Errorf("list %s: %w", kind.Plural(), err)
-		}
+	options := metav1.ListOptions{Limit: pageSize, LabelSelector: selector}
+	_, err := kube.EachPage(ctx, options, conn.Metadata.Resource(kube.GVR(kind)).List, func(page *metav1.PartialObjectMetadataList) error {
 		take(page.Items)
-		if options.Continue = page.Continue; page.Continue == "" {
-			return nil
-		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("list %s: %w", kind.Plural(), err)
 	}
+	return nil
 }
 
 // listAll reads one page while the next is on its way.

@@ -19,9 +19,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/kube"
-	"inventoryd.dev/inventoryd/internal/world"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/world"
 )
 
 func TestMain(m *testing.M) { world.Main(m) }

@@ -17,10 +17,10 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
-	"inventoryd.dev/inventoryd/api/admission"
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/protect"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
@@ -208,7 +208,7 @@ func (r *run) unregister(ctx context.Context, shards []string) error {
 	var err error
 	for _, shard := range shards {
 		// An identity that may not read it has not made it.
-		if m, failure := observe.Get(ctx, r.Home, owned.Registration, "", admission.RegistrationName(r.Namespace, shard)); failure == nil {
+		if m, failure := observe.Get(ctx, r.Home, owned.Registration, "", protect.RegistrationName(r.Namespace, shard)); failure == nil {
 			err = errors.Join(err, r.delete(ctx, r.Home, owned.Registration, m.Name, ""))
 		} else if !kube.Absent(failure) {
 			err = errors.Join(err, ignoreDenied(failure))

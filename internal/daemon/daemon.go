@@ -18,6 +18,7 @@ import (
 	"inventoryd.dev/inventoryd/internal/version"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/discover"
+	"inventoryd.dev/inventoryd/sync/mirror"
 	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
@@ -67,6 +68,7 @@ type daemon struct {
 	hub        *observe.Hub
 	home       *kube.Conn
 	controller *lifecycle.Controller
+	syncer     *mirror.Mirror
 	metrics    instruments
 	// always run from the start, and leading once the Lease is held. The first error ends the daemon.
 	always, leading []func(context.Context) error
@@ -108,11 +110,13 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard,
 		Store: d.store, Hub: d.hub, Log: d.Log,
 	}
-	for _, add := range []func(*lifecycle.Config) error{d.addOffboarding, d.addSyncer, d.addMetrics} {
+	for _, add := range []func(*lifecycle.Config) error{d.addOffboarding, d.addMetrics} {
 		if err := add(&config); err != nil {
 			return err
 		}
 	}
+	d.syncer = mirror.New(d.Log)
+	config.Companions = append(config.Companions, d.syncer.Companion)
 	if d.controller, err = lifecycle.New(config); err != nil {
 		return err
 	}

@@ -8,9 +8,9 @@ import (
 	"net"
 	"os"
 
-	"inventoryd.dev/inventoryd/api/admission"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/protect"
 	"inventoryd.dev/inventoryd/gc/uninstall"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
@@ -24,7 +24,7 @@ var (
 )
 
 func (d *daemon) addOffboarding(config *lifecycle.Config) error {
-	webhook, err := admission.New(admission.Config{
+	webhook, err := protect.New(protect.Config{
 		Home: observe.Target{Conn: d.home, ID: config.HomeID}, Hub: d.hub, Log: d.Log,
 		Namespace: d.Namespace, Shard: d.Shard, Dir: d.DataDir, Serving: d.WebhookListen != "", URL: d.WebhookURL,
 	})

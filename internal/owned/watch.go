@@ -4,6 +4,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -56,18 +57,5 @@ func (w *Watch) Stop() {
 	}
 }
 
-// Backoff is how long to wait after so many failures in a row.
-func Backoff(failures int) time.Duration {
-	return min(15*time.Second, 100*time.Millisecond<<min(failures, 10))
-}
-
-// Signal wakes a goroutine. It is made with a buffer of one.
-type Signal chan struct{}
-
-// Raise never blocks.
-func (s Signal) Raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
+// Retries paces the attempts to keep an object in place.
+var Retries = pace.Backoff{First: 100 * time.Millisecond, Longest: 15 * time.Second}

@@ -21,6 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -37,8 +38,8 @@ type Options struct {
 	Log   *slog.Logger
 }
 
-// pace holds the intervals that tests shorten.
-type pace struct {
+// intervals are the waits that tests shorten.
+type intervals struct {
 	// retry is the wait for a kind to be installed, and the first after an error.
 	retry time.Duration
 	// recheck is how soon a deleted TrackedCluster is made again. It is long
@@ -54,11 +55,11 @@ type found struct {
 
 type discoverer struct {
 	Options
-	pace
+	intervals
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
 	discovery *discovery.DiscoveryClient
-	wake      chan struct{}
+	wake      pace.Signal
 
 	mu sync.Mutex
 	// anchors are the stores of the running watches.
@@ -70,10 +71,10 @@ type discoverer struct {
 // Run discovers clusters until ctx ends, and then returns nil. It fails only on
 // bad options: errors of the API server are logged and retried.
 func Run(ctx context.Context, o Options) error {
-	return run(ctx, o, pace{retry: 2 * time.Second, recheck: time.Minute})
+	return run(ctx, o, intervals{retry: 2 * time.Second, recheck: time.Minute})
 }
 
-func run(ctx context.Context, o Options, p pace) error {
+func run(ctx context.Context, o Options, p intervals) error {
 	presets, err := o.presets()
 	if err != nil {
 		return err
@@ -122,7 +123,7 @@ func (o Options) presets() ([]preset.Preset, error) {
 	return presets, nil
 }
 
-func newDiscoverer(o Options, p pace) (*discoverer, error) {
+func newDiscoverer(o Options, p intervals) (*discoverer, error) {
 	o.Log = cmp.Or(o.Log, slog.Default())
 	if o.Namespaces = distinct(o.Namespaces); len(o.Namespaces) == 0 {
 		o.Namespaces = []string{metav1.NamespaceAll}
@@ -136,7 +137,7 @@ func newDiscoverer(o Options, p pace) (*discoverer, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &discoverer{Options: o, pace: p, wake: make(chan struct{}, 1), anchors: map[*watch]cache.Store{}}
+	d := &discoverer{Options: o, intervals: p, wake: pace.NewSignal(), anchors: map[*watch]cache.Store{}}
 	if d.dynamic, err = dynamic.NewForConfigAndClient(cfg, client); err != nil {
 		return nil, err
 	}
@@ -148,13 +149,3 @@ func newDiscoverer(o Options, p pace) (*discoverer, error) {
 }
 
 func distinct(values []string) []string { return slices.Compact(slices.Sorted(slices.Values(values))) }
-
-// sleep tells whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"inventoryd.dev/inventoryd/deploy/crd"
-	"inventoryd.dev/inventoryd/internal/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
 )
 
 const patience, tick = 30 * time.Second, 20 * time.Millisecond
@@ -122,7 +122,7 @@ func start(t *testing.T, o Options, recheck time.Duration) *daemon {
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(t, run(ctx, o, pace{retry: 50 * time.Millisecond, recheck: recheck})) })
+	running.Go(func() { assert.NoError(t, run(ctx, o, intervals{retry: 50 * time.Millisecond, recheck: recheck})) })
 	d.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(d.stop)
 	return d

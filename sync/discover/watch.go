@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -55,7 +56,7 @@ func (w *watch) run(ctx context.Context) {
 			w.Log.Warn("discovery waits for the anchors' kind", "preset", w.preset.Name,
 				"kind", w.preset.Anchor.String(), "namespace", w.namespace, "error", err)
 		}
-		if !sleep(ctx, w.retry) {
+		if !pace.Sleep(ctx, w.retry) {
 			return
 		}
 	}
@@ -156,11 +157,7 @@ func (w *watch) notice(raw any) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.tracked[s.found] {
-		return
-	}
-	select {
-	case w.wake <- struct{}{}:
-	default:
+	if !w.tracked[s.found] {
+		w.wake.Raise()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
@@ -89,7 +90,7 @@ func (s *session) startCopier(ctx context.Context, kind *model.Kind) *copier {
 	running.Go(func() { c.dispatch(ctx) })
 	running.Go(func() { c.reap(ctx) })
 	running.Go(func() {
-		for sleep(ctx, resync) {
+		for pace.Sleep(ctx, resync) {
 			c.queueAll(ctx)
 		}
 		c.queue.ShutDown()
@@ -138,14 +139,17 @@ func (c *copier) work(ctx context.Context, name model.Ref) {
 		return
 	}
 	if now.problem == nil && !now.retry {
-		it.trouble = trouble{}
+		it.failingSince = time.Time{}
 	} else if now.after == 0 {
-		now.after = it.trouble.next(longestRetry)
+		if it.failingSince.IsZero() {
+			it.failingSince, it.retries = time.Now(), objectRetries
+		}
+		now.after = it.retries.Fail()
 	}
 	if now.after > 0 {
 		c.queue.AddAfter(name, now.after)
 	}
-	if now.problem != nil && now.problem.passing && time.Since(it.trouble.since) < patience {
+	if now.problem != nil && now.problem.passing && time.Since(it.failingSince) < patience {
 		return
 	}
 	if now.problem != nil && (was == nil || was.problem == nil || was.problem.reason != now.problem.reason) {
@@ -157,7 +161,7 @@ func (c *copier) work(ctx context.Context, name model.Ref) {
 		delete(c.items, name)
 	}
 	if was == nil || *was != now {
-		c.announce()
+		c.news.Raise()
 	}
 }
 
@@ -271,5 +275,5 @@ func (c *copier) setFault(fault *problem) {
 		c.log.Warn("the source cannot be read", "kind", c.kind.Kind, "reason", fault.reason)
 	}
 	c.fault, c.heard = fault, true
-	c.announce()
+	c.news.Raise()
 }

@@ -20,7 +20,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// Mirror syncs the clusters of one daemon. It is a prometheus.Collector.
+// Mirror syncs the clusters of one daemon.
 type Mirror struct {
 	log *slog.Logger
 	// runs holds a *run for each model.Key that is being synced.

@@ -7,6 +7,7 @@ import (
 
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -50,7 +51,7 @@ func (c *copier) reap(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case first := <-c.deletions:
-			sleep(ctx, gathering)
+			pace.Sleep(ctx, gathering)
 			batch := []*deletion{first}
 			for len(c.deletions) > 0 {
 				batch = append(batch, <-c.deletions)

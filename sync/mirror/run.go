@@ -14,6 +14,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -30,7 +31,7 @@ type run struct {
 	latest  atomic.Pointer[lifecycle.Situation]
 	summary atomic.Pointer[summary]
 	// news says that the summary is out of date.
-	news chan struct{}
+	news pace.Signal
 	// writes outlives the run a little: the server may still carry out a request
 	// that was dropped, and its copy would then appear behind a removal.
 	writes context.Context
@@ -43,7 +44,7 @@ const drain = kube.Timeout
 func startRun(s *lifecycle.Situation, log *slog.Logger) *run {
 	r := &run{
 		layout: layoutOf(s.Key, s.Spec.Sync, s.Job.Home), log: log, source: s.Source, target: s.Tracker,
-		adopt: s.Spec.Sync.Adopt, grace: s.Spec.GracePeriod(), news: make(chan struct{}, 1),
+		adopt: s.Spec.Sync.Adopt, grace: s.Spec.GracePeriod(), news: pace.NewSignal(),
 	}
 	r.latest.Store(s)
 	r.summary.Store(&summary{})
@@ -69,15 +70,16 @@ func (r *run) serves(s *lifecycle.Situation) bool {
 func (r *run) job() collect.Job { return r.latest.Load().Job }
 
 func (r *run) loop(ctx context.Context) {
-	for failing := (trouble{}); ctx.Err() == nil; {
+	retries := reconnects
+	for ctx.Err() == nil {
 		if id, err := r.identify(ctx); err == nil {
-			failing = trouble{}
+			retries.Reset()
 			r.publish(&summary{})
 			r.serve(ctx, id)
 		} else if ctx.Err() == nil {
 			r.publish(summarize(nil, []*problem{sourceFault(err)}))
 		}
-		sleep(ctx, failing.next(longestReconnect))
+		pace.Sleep(ctx, retries.Fail())
 	}
 }
 
@@ -140,7 +142,7 @@ func (r *run) serve(ctx context.Context, sourceID string) {
 			r.publish(now)
 		}
 		// News comes in bursts, and each new condition is a write.
-		if !sleep(ctx, 100*time.Millisecond) {
+		if !pace.Sleep(ctx, 100*time.Millisecond) {
 			return
 		}
 		select {
@@ -168,40 +170,14 @@ func (s *session) arrange(ctx context.Context, copiers map[*model.Kind]*copier, 
 	}
 }
 
-func (r *run) announce() {
-	select {
-	case r.news <- struct{}{}:
-	default:
-	}
-}
-
 func (r *run) publish(now *summary) {
 	if was := r.summary.Swap(now).condition; (was == nil) != (now.condition == nil) || (was != nil && *was != *now.condition) {
 		r.latest.Load().Wake()
 	}
 }
 
-// The longest pauses between attempts: at the source as a whole, and at one object.
-const (
-	longestReconnect = 10 * time.Second
-	longestRetry     = time.Minute
+// The pauses between attempts: at the source as a whole, and at one object.
+var (
+	reconnects    = pace.Backoff{First: 100 * time.Millisecond, Longest: 10 * time.Second}
+	objectRetries = pace.Backoff{First: 100 * time.Millisecond, Longest: time.Minute}
 )
-
-// trouble paces retries by how long they have been failing. Its zero value has not failed yet.
-type trouble struct{ since time.Time }
-
-func (t *trouble) next(longest time.Duration) time.Duration {
-	if t.since.IsZero() {
-		t.since = time.Now()
-	}
-	return min(longest, 100*time.Millisecond+time.Since(t.since)/3)
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}

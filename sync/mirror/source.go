@@ -8,11 +8,13 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -32,13 +34,14 @@ type listing struct {
 // watchSource keeps the copier's sources current. It lists anew whenever a watch
 // ends, since another cluster, or a restored etcd, may be what ended it.
 func (c *copier) watchSource(ctx context.Context) {
-	for failing := (trouble{}); ctx.Err() == nil; sleep(ctx, failing.next(longestReconnect)) {
+	for retries := reconnects; ctx.Err() == nil; pace.Sleep(ctx, retries.Fail()) {
 		found, err := c.readSource(ctx)
 		if err == nil {
 			c.replaceSources(ctx, found.sources)
 			start := time.Now()
-			if err = c.followSource(ctx, found); time.Since(start) > longestReconnect {
-				failing = trouble{}
+			err = c.followSource(ctx, found)
+			if time.Since(start) > retries.Longest {
+				retries.Reset()
 			}
 		}
 		if err != nil && ctx.Err() == nil {
@@ -107,21 +110,14 @@ const pageSize = 500
 
 // list reads the latest state, never a cache's, and returns its version.
 func list(ctx context.Context, client dynamic.ResourceInterface, selector string, fn func(*object) error) (string, error) {
-	for options := (metav1.ListOptions{Limit: pageSize, LabelSelector: selector}); ; {
-		ctx, cancel := context.WithTimeout(ctx, time.Minute)
-		page, err := client.List(ctx, options)
-		if cancel(); err != nil {
-			return "", err
-		}
+	return kube.EachPage(ctx, metav1.ListOptions{Limit: pageSize, LabelSelector: selector}, client.List, func(page *unstructured.UnstructuredList) error {
 		for _, item := range page.Items {
 			if err := fn(&item); err != nil {
-				return "", err
+				return err
 			}
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return page.GetResourceVersion(), nil
-		}
-	}
+		return nil
+	})
 }
 
 // admit tells whether an object is to have a copy. It sheds what would only take up memory.

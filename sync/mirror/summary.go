@@ -20,14 +20,9 @@ type summary struct {
 	unfinished bool
 	// copies is by kind.
 	copies   map[string]int
-	failures map[failure]int
+	failures map[Failure]int
 	// faults counts what keeps whole kinds from being synced.
 	faults int
-}
-
-type failure struct {
-	kind   string
-	reason reason
 }
 
 // tally gathers a summary.
@@ -38,7 +33,7 @@ type tally struct {
 }
 
 func summarize(copiers map[*model.Kind]*copier, faults []*problem) *summary {
-	t := &tally{summary: summary{copies: map[string]int{}, failures: map[failure]int{}}, stalled: slices.Clone(faults)}
+	t := &tally{summary: summary{copies: map[string]int{}, failures: map[Failure]int{}}, stalled: slices.Clone(faults)}
 	for _, c := range copiers {
 		t.add(c)
 	}
@@ -70,7 +65,7 @@ func (t *tally) add(c *copier) {
 			if it.source != nil {
 				name = c.kind.Named(it.source.GetNamespace(), it.source.GetName())
 			}
-			t.failures[failure{name.Kind, o.problem.reason}]++
+			t.failures[Failure{name.Kind, string(o.problem.reason)}]++
 			t.failing = append(t.failing, problemf(o.problem.reason, "%s: %s", name, o.problem.message))
 		}
 	}

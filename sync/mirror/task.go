@@ -11,6 +11,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
@@ -34,9 +35,10 @@ type memory struct {
 	// missingSince is from the annotation, on a checked copy that has no source.
 	missingSince time.Time
 	// kept is true if the plan last refused to delete the copy.
-	kept    bool
-	trouble trouble
-	repairs repairs
+	kept         bool
+	failingSince time.Time
+	retries      pace.Backoff
+	repairs      repairs
 }
 
 type checked struct{ uid, version, digest string }

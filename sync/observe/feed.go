@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -120,7 +121,7 @@ func (f *feed) run(ctx context.Context) {
 		if apierrors.IsForbidden(err) {
 			delay *= 3
 		}
-		sleep(r.ctx, delay)
+		pace.Sleep(r.ctx, delay)
 		r.cancel()
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -153,7 +154,7 @@ func (f *feed) await(list *metav1.PartialObjectMetadataList) bool {
 		silence := min(time.Since(since), time.Since(f.heard))
 		reached, hopeless := f.agrees(list, silence), f.mustList
 		f.session.mu.RUnlock()
-		if reached || hopeless || silence > lagging || !sleep(f.session.ctx, 2*time.Millisecond) {
+		if reached || hopeless || silence > lagging || !pace.Sleep(f.session.ctx, 2*time.Millisecond) {
 			return reached
 		}
 	}
@@ -197,7 +198,7 @@ func (f *feed) relist(start time.Time) error {
 			return nil
 		case ended:
 			return err
-		case dropped || !sleep(s.ctx, 2*time.Millisecond):
+		case dropped || !pace.Sleep(s.ctx, 2*time.Millisecond):
 			return errNotServed
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/match"
 )
@@ -145,7 +146,7 @@ func (s *Session) followKinds() {
 			return
 		case <-s.kindsChanged:
 			delay = soon
-			if !sleep(s.ctx, soon) {
+			if !pace.Sleep(s.ctx, soon) {
 				return
 			}
 		case <-time.After(delay):
@@ -154,15 +155,6 @@ func (s *Session) followKinds() {
 		if _, err := s.discovering.do(s.ctx); err == nil && s.missingKinds() {
 			_, _ = s.Refresh(s.ctx) // it settles them if it can; else the next turn does
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 
@@ -231,7 +223,7 @@ func (s *Session) WatchAll(ctx context.Context) error {
 	}
 	s.mu.Unlock()
 	for s.listing() {
-		if !sleep(ctx, 5*time.Millisecond) {
+		if !pace.Sleep(ctx, 5*time.Millisecond) {
 			return ctx.Err()
 		}
 	}

@@ -1,8 +1,8 @@
-// Package admission is the webhook behind removal.protect. It refuses a DELETE
+// Package protect is the webhook behind removal.protect. It refuses a DELETE
 // of a protected anchor, or of its namespace, from memory. It keeps its own
 // certificate in the daemon's folder, and its own registration on inventoryd's
 // API server.
-package admission
+package protect
 
 import (
 	"crypto/tls"
@@ -19,7 +19,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
-	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -53,7 +53,7 @@ type Webhook struct {
 	Config
 	authority *authority
 	client    registrationv1.WebhookClientConfig
-	changed   owned.Signal
+	changed   pace.Signal
 	// loaded is closed once the claims include those of the last run.
 	loaded chan struct{}
 
@@ -72,7 +72,7 @@ type Webhook struct {
 // New reads or makes the certificate. It makes no request.
 func New(config Config) (*Webhook, error) {
 	w := &Webhook{
-		Config: config, changed: make(owned.Signal, 1), loaded: make(chan struct{}),
+		Config: config, changed: pace.NewSignal(), loaded: make(chan struct{}),
 		claims: map[model.Key][]claim{}, index: map[place][]claim{}, probes: map[*probe]struct{}{}, letGo: map[string]time.Time{},
 	}
 	if !w.Serving {

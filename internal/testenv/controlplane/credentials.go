@@ -2,13 +2,14 @@ package controlplane
 
 import (
 	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
 	"fmt"
-	"net"
 	"os"
+	"time"
 
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/keyutil"
+
+	"inventoryd.dev/inventoryd/internal/pki"
 )
 
 const (
@@ -19,26 +20,23 @@ const (
 	tokensFile      = "tokens.csv"
 )
 
+const year = 365 * 24 * time.Hour
+
 func (p *Plane) writeCredentials() (err error) {
-	if p.authority, err = newAuthority(); err != nil {
+	if p.authority, err = pki.Issue(pki.Request{Name: "inventoryd control plane", Now: time.Now(), Life: year}, nil); err != nil {
 		return err
 	}
-	servingCert, servingKey, err := p.authority.issue(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: apiServer},
-		DNSNames:    []string{"localhost"},
-		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	})
+	servingCert, servingKey, err := pki.IssuePEM(pki.Request{Name: apiServer, Hosts: []string{"localhost", "127.0.0.1"}, Now: time.Now(), Life: year}, p.authority)
 	if err != nil {
 		return err
 	}
-	_, signingKey, err := newKey()
+	signingKey, err := keyutil.MakeEllipticPrivateKeyPEM()
 	if err != nil {
 		return err
 	}
 	p.token = rand.Text()
 	for name, content := range map[string][]byte{
-		authorityFile:   p.authority.certPEM,
+		authorityFile:   pki.PEM(p.authority),
 		servingCertFile: servingCert,
 		servingKeyFile:  servingKey,
 		signingKeyFile:  signingKey,
@@ -54,10 +52,7 @@ func (p *Plane) writeCredentials() (err error) {
 // CertificateUser returns a config that signs in with a client certificate.
 // The user may do only what RBAC grants to the name or the groups.
 func (p *Plane) CertificateUser(name string, groups ...string) (*rest.Config, error) {
-	cert, key, err := p.authority.issue(&x509.Certificate{
-		Subject:     pkix.Name{CommonName: name, Organization: groups},
-		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-	})
+	cert, key, err := pki.IssuePEM(pki.Request{Name: name, Groups: groups, Now: time.Now(), Life: year}, p.authority)
 	if err != nil {
 		return nil, fmt.Errorf("issue a certificate to %s: %w", name, err)
 	}

@@ -19,7 +19,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"inventoryd.dev/inventoryd/internal/controlplane"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
 )
 
 // process is `inventoryd serve` and its folder, across restarts.

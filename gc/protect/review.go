@@ -1,4 +1,4 @@
-package admission
+package protect
 
 import (
 	"context"
@@ -19,6 +19,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
@@ -136,7 +137,7 @@ func (w *Webhook) claimsOn(resource metav1.GroupVersionResource, old *metav1.Par
 // situation waits for a cluster that has not been taken up since the start. It returns nil if ctx ends first.
 func situation(ctx context.Context, clusters Clusters, key model.Key) *lifecycle.Situation {
 	for {
-		if s := clusters.Situation(key); s != nil || !sleep(ctx, 5*time.Millisecond) {
+		if s := clusters.Situation(key); s != nil || !pace.Sleep(ctx, 5*time.Millisecond) {
 			return s
 		}
 	}

@@ -1,4 +1,4 @@
-package admission
+package protect
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -27,15 +28,15 @@ type protector struct {
 	key model.Key
 
 	// basis is what report rests on, and due when it has to be checked again.
-	basis    string
-	due      time.Time
-	failures int
-	report   lifecycle.Report
+	basis   string
+	due     time.Time
+	retries pace.Backoff
+	report  lifecycle.Report
 }
 
 // Companion returns the one for a cluster.
 func (w *Webhook) Companion(key model.Key) lifecycle.Companion {
-	return &protector{Webhook: w, key: key}
+	return &protector{Webhook: w, key: key, retries: owned.Retries}
 }
 
 func (*protector) Changed() {}
@@ -75,8 +76,8 @@ func (p *protector) Reconcile(ctx context.Context, s *lifecycle.Situation) lifec
 		p.protect(ctx, s, live)
 	}
 	r := p.report
-	if p.failures > 0 {
-		r.Retry = max(time.Until(p.due), owned.Backoff(0))
+	if p.retries.Failures() > 0 {
+		r.Retry = max(time.Until(p.due), p.retries.First)
 	}
 	return r
 }
@@ -85,7 +86,8 @@ var noWebhook = unready("NoWebhook", "removal.protect needs the admission webhoo
 
 func (p *protector) withdraw(r lifecycle.Report) {
 	p.set(p.key, nil)
-	p.basis, p.failures, p.report = "", 0, r
+	p.basis, p.report = "", r
+	p.retries.Reset()
 }
 
 func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []*model.Meta) {
@@ -96,12 +98,15 @@ func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []
 		return
 	}
 	if basis != p.basis {
-		p.basis, p.failures = basis, 0
+		p.basis = basis
+		p.retries.Reset()
 	}
-	if p.report = p.check(ctx, s, claims, witnesses); p.report.Unready == nil || !p.Serving {
-		p.failures, p.due = 0, time.Now().Add(trustFor)
+	p.report = p.check(ctx, s, claims, witnesses)
+	if p.report.Unready == nil || !p.Serving {
+		p.retries.Reset()
+		p.due = time.Now().Add(trustFor)
 	} else {
-		p.failures, p.due = p.failures+1, time.Now().Add(owned.Backoff(p.failures))
+		p.due = time.Now().Add(p.retries.Fail())
 	}
 }
 
@@ -146,11 +151,12 @@ func (p *protector) check(ctx context.Context, s *lifecycle.Situation, claims []
 		}
 		claims = granted
 	}
-	if p.set(p.key, claims); !p.Serving {
+	p.set(p.key, claims)
+	if !p.Serving {
 		return noWebhook
 	}
 	for _, w := range witnesses {
-		if err := p.prove(ctx, s, w, p.failures == 0); err != nil {
+		if err := p.prove(ctx, s, w, p.retries.Failures() == 0); err != nil {
 			if _, fault := p.health(); fault != nil {
 				return unready("WebhookNotRegistered", fault.Error())
 			}

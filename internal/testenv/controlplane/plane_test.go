@@ -21,7 +21,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"inventoryd.dev/inventoryd/internal/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
 )
 
 func TestPlane(t *testing.T) {

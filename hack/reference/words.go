@@ -1,11 +1,8 @@
 package main
 
 import (
-	"slices"
-
 	"inventoryd.dev/inventoryd/api/metrics"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/mirror"
 )
 
 func reasons(p *page) error {
@@ -36,7 +33,7 @@ func metricsPage(p *page) error {
 	p.block("# Metrics")
 	p.block("`--metrics-listen` serves these, beside the usual `go_` and `process_` ones. [The guide](../metrics.md) covers alerts and probes.")
 	p.table("Metric", "Type", "Labels", "Meaning")
-	for _, d := range slices.Concat(metrics.Catalog, mirror.Metrics) {
+	for _, d := range metrics.Catalog {
 		p.row(code(d.Name), string(d.Type), code(d.Labels...), d.Help)
 	}
 	return nil

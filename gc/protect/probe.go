@@ -1,4 +1,4 @@
-package admission
+package protect
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -50,7 +51,7 @@ func (w *Webhook) prove(ctx context.Context, s *lifecycle.Situation, anchor witn
 		_, fault := w.health()
 		// A conflict says only that the anchor has changed.
 		worthRetrying := apierrors.IsConflict(err) || (patient && fault == nil)
-		if err == nil || !worthRetrying || time.Now().After(deadline) || !sleep(ctx, min(pause, 250*time.Millisecond)) {
+		if err == nil || !worthRetrying || time.Now().After(deadline) || !pace.Sleep(ctx, min(pause, 250*time.Millisecond)) {
 			return err
 		}
 	}

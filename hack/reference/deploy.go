@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"inventoryd.dev/inventoryd/deploy/crd"
-	"inventoryd.dev/inventoryd/internal/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
 )
 
 func chartCRD(context.Context, string) ([]byte, error) {

@@ -1,4 +1,4 @@
-package admission
+package protect
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -33,7 +34,8 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 	}
 	// The limit is for a controller that keeps editing the registration.
 	limit := flowcontrol.NewTokenBucketRateLimiter(2, 100)
-	for failures := 0; limit.Wait(ctx) == nil; {
+	retries := owned.Retries
+	for limit.Wait(ctx) == nil {
 		began, next := time.Now(), time.Second
 		if clusters.Err() == nil {
 			done, err := w.keep(ctx, clusters)
@@ -41,15 +43,16 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 				return nil
 			}
 			w.setFault(err, clusters)
-			if next = watch.Interval(); err != nil {
-				next, failures = owned.Backoff(failures), failures+1
+			if err != nil {
+				next = retries.Fail()
 			} else {
-				failures = 0
+				retries.Reset()
+				next = watch.Interval()
 			}
 		}
 		// Each write has every API server compile the registration again, so changes are gathered.
 		pause := min(time.Second, time.Since(began))
-		sleep(ctx, pause)
+		pace.Sleep(ctx, pause)
 		select {
 		case <-ctx.Done():
 		case <-w.changed:
@@ -57,15 +60,6 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 		}
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func (w *Webhook) name() string { return RegistrationName(w.Namespace, w.Shard) }

@@ -5,6 +5,7 @@ package controlplane
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,7 +17,7 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"inventoryd.dev/inventoryd/internal/programs"
+	"inventoryd.dev/inventoryd/internal/testenv/programs"
 )
 
 // startTimeout is generous because tests share their cores with compilers.
@@ -41,7 +42,7 @@ type Plane struct {
 	// Config is the admin's, with no client-side rate limit.
 	Config *rest.Config
 
-	authority *authority
+	authority *tls.Certificate
 	token     string
 	processes []*process
 	stop      sync.Once

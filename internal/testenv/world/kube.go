@@ -18,9 +18,9 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
 
-	"inventoryd.dev/inventoryd/internal/controlplane"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
+	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
 	"inventoryd.dev/inventoryd/model"
 )
 

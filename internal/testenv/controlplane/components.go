@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"inventoryd.dev/inventoryd/internal/pki"
 )
 
 const (
@@ -76,7 +78,7 @@ func (p *Plane) startAPIServer(ctx context.Context, path, etcdURL string, flags 
 	p.Config = &rest.Config{
 		Host:            "https://" + address,
 		BearerToken:     p.token,
-		TLSClientConfig: rest.TLSClientConfig{CAData: p.authority.certPEM},
+		TLSClientConfig: rest.TLSClientConfig{CAData: pki.PEM(p.authority)},
 		QPS:             -1,
 	}
 	kubeconfig, err := KubeconfigFor(p.Config)
