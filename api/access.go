@@ -77,7 +77,7 @@ func (c *call) needToDelete(records ...*model.Record) error {
 	if c.Owner {
 		return nil
 	}
-	s := c.controller.Situation(c.key)
+	s := c.controller.Snapshot(c.key)
 	known := s != nil && s.Object != nil && !s.Refused
 	remote := known && s.Spec.Target != nil && (s.Spec.Target.KubeconfigSecretRef != nil || s.Spec.Target.TokenSecretRef != nil)
 	if remote || !known {

@@ -70,7 +70,7 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 	if c.Request != nil {
 		out.RequestedBy = c.Request.User
 	}
-	now := s.controller.Situation(c.Key)
+	now := s.controller.Snapshot(c.Key)
 	if now == nil {
 		return out
 	}

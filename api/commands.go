@@ -37,7 +37,7 @@ func (c *call) needToRemove(o lifecycle.RemoveOptions) error {
 	if c.Owner {
 		return nil
 	}
-	s := c.controller.Situation(c.key)
+	s := c.controller.Snapshot(c.key)
 	if s == nil {
 		_, err := c.stored()
 		return cmp.Or(err, problem(http.StatusServiceUnavailable, "inventoryd has not taken up %s yet", c.key))
@@ -60,7 +60,7 @@ func (c *call) needToRemove(o lifecycle.RemoveOptions) error {
 	return c.need(rights...)
 }
 
-func served(s *lifecycle.Situation, group, kind string) bool {
+func served(s *lifecycle.Snapshot, group, kind string) bool {
 	for _, a := range s.Anchors {
 		if a.Kind.Group == group && a.Kind.Kind == kind {
 			return true

@@ -104,7 +104,7 @@ func (c *call) kindsCalled(word string, clusters []model.Key) (found []model.Gro
 	ctx, cancel := context.WithTimeout(c.r.Context(), catalogWait)
 	defer cancel()
 	for _, key := range clusters {
-		s := c.controller.Situation(key)
+		s := c.controller.Snapshot(key)
 		if builtin || s == nil || s.Tracker == nil {
 			continue
 		}

@@ -78,7 +78,7 @@ func walk[T any](f *fixture, path string, limit int, between func()) (items []T)
 var dev = model.Key{Namespace: "home", Name: "dev"}
 
 func phase(key model.Key, p model.Phase) model.Event {
-	return model.Event{Type: model.EventPhaseChanged, Cluster: key, Life: &model.Life{Phase: p, Incarnation: 1}}
+	return model.Event{Type: model.EventPhaseChanged, Cluster: key, ClusterState: &model.ClusterState{Phase: p, Incarnation: 1}}
 }
 
 func created(key model.Key, kind string, n int) model.Event {

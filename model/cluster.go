@@ -1,8 +1,8 @@
 package model
 
-// Life is a cluster's durable state. The status of its TrackedCluster only
+// ClusterState is a cluster's durable state. The status of its TrackedCluster only
 // mirrors it.
-type Life struct {
+type ClusterState struct {
 	Phase       Phase `cbor:"1,keyasint,omitempty"`
 	Incarnation int   `cbor:"2,keyasint,omitempty"`
 	// Reason and Message say why the cluster is in its phase.
@@ -46,9 +46,9 @@ type Life struct {
 	Unconfirmed bool  `cbor:"21,keyasint,omitempty"`
 	// Untracked is true while the cluster has no TrackedCluster.
 	Untracked bool `cbor:"22,keyasint,omitempty"`
-	// Footprint is the part of the spec, as JSON, that is needed to tidy up
+	// LastSpec is the part of the spec, as JSON, that is needed to tidy up
 	// after the TrackedCluster has gone.
-	Footprint string `cbor:"23,keyasint,omitempty"`
+	LastSpec string `cbor:"23,keyasint,omitempty"`
 	// HandedOff is true, with Untracked, once another shard has taken the cluster
 	// over. What this store holds of it is history from then on.
 	HandedOff bool `cbor:"24,keyasint,omitempty"`
@@ -85,10 +85,10 @@ type Removal struct {
 
 // Cluster is the fold of a cluster's events.
 type Cluster struct {
-	Key  `cbor:"1,keyasint"`
-	Life `cbor:"2,keyasint"`
-	// LifeSeq is the sequence number of the event that set Life.
-	LifeSeq uint64 `cbor:"3,keyasint,omitempty"`
+	Key          `cbor:"1,keyasint"`
+	ClusterState `cbor:"2,keyasint"`
+	// StateSeq is the sequence number of the event that set ClusterState.
+	StateSeq uint64 `cbor:"3,keyasint,omitempty"`
 	// Objects counts the live objects by origin.
 	Objects  map[Origin]int `cbor:"4,keyasint,omitempty"`
 	Released int            `cbor:"5,keyasint,omitempty"`

@@ -68,14 +68,14 @@ type Event struct {
 	Object Ref `cbor:"6,keyasint,omitempty"`
 	// Facts, where set, records the object or replaces what was known of it.
 	Facts *Facts `cbor:"7,keyasint,omitempty"`
-	// Life, where set, replaces the cluster's state.
-	Life            *Life  `cbor:"8,keyasint,omitempty"`
-	Reason          Reason `cbor:"9,keyasint,omitempty"`
-	Detail          string `cbor:"10,keyasint,omitempty"`
-	User            string `cbor:"11,keyasint,omitempty"`
-	ResourceVersion string `cbor:"12,keyasint,omitempty"`
-	Orphan          bool   `cbor:"13,keyasint,omitempty"`
-	Revisit         bool   `cbor:"14,keyasint,omitempty"`
+	// ClusterState, where set, replaces the cluster's state.
+	ClusterState    *ClusterState `cbor:"8,keyasint,omitempty"`
+	Reason          Reason        `cbor:"9,keyasint,omitempty"`
+	Detail          string        `cbor:"10,keyasint,omitempty"`
+	User            string        `cbor:"11,keyasint,omitempty"`
+	ResourceVersion string        `cbor:"12,keyasint,omitempty"`
+	Orphan          bool          `cbor:"13,keyasint,omitempty"`
+	Revisit         bool          `cbor:"14,keyasint,omitempty"`
 	// Written is set if the event shows a write by the system; see Record.Written.
 	Written int64 `cbor:"15,keyasint,omitempty"`
 	// Source is the UID of a copy's original.

@@ -13,8 +13,8 @@ func (tx *Tx) Append(e model.Event) uint64 {
 	}
 	e.Seq, e.Time = must(tx.bucket(eventsBucket).NextSequence()), model.At(tx.now())
 	e.Incarnation = max(1, tx.changing(e.Cluster).Incarnation)
-	if e.Life != nil {
-		e.Incarnation = e.Life.Incarnation
+	if e.ClusterState != nil {
+		e.Incarnation = e.ClusterState.Incarnation
 	}
 	key := seqKey(nil, e.Seq)
 	tx.insert(eventsBucket, key, seal(key, nil, &e))
@@ -25,11 +25,11 @@ func (tx *Tx) Append(e model.Event) uint64 {
 // aboutObject tells whether an event belongs to an object's history. The others
 // are the cluster's, though they may name an object, such as an anchor.
 func aboutObject(e *model.Event) bool {
-	return e.Object.UID != "" && e.Life == nil && e.Type != model.EventCreateIntended && e.Type != model.EventDeleteRefused
+	return e.Object.UID != "" && e.ClusterState == nil && e.Type != model.EventCreateIntended && e.Type != model.EventDeleteRefused
 }
 
 func newCluster(key model.Key) *model.Cluster {
-	return &model.Cluster{Key: key, Life: model.Life{Phase: model.Pending}}
+	return &model.Cluster{Key: key, ClusterState: model.ClusterState{Phase: model.Pending}}
 }
 
 func (tx *Tx) changing(key model.Key) *model.Cluster {
@@ -53,8 +53,8 @@ func (tx *Tx) fold(e *model.Event) {
 	c := tx.changing(e.Cluster)
 	tx.insert(timelineBucket, seqKey(clusterKey(e.Cluster), e.Seq), nil)
 	switch {
-	case e.Life != nil:
-		foldLife(c, e)
+	case e.ClusterState != nil:
+		foldState(c, e)
 	case e.Type == model.EventCreateIntended:
 		key := intentKey(e.Cluster, e.Object)
 		tx.put(intentsBucket, key, seal(key, nil, CreateIntent{Token: e.Token, Source: e.Source, Seq: e.Seq}))

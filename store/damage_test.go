@@ -34,7 +34,7 @@ func newSpecimen(t testing.TB) *specimen {
 		f.prune(Retention{Age: 1 << 62, Events: 100})
 	}
 	long := phase(model.Active, 100)
-	long.Life.Footprint = string(bytes.Repeat([]byte("spec"), pageSize/3))
+	long.ClusterState.LastSpec = string(bytes.Repeat([]byte("spec"), pageSize/3))
 	f.append(long)
 	s.earlier = must(os.ReadFile(Path(f.dir)))
 	a.write(f, 20)

@@ -81,8 +81,8 @@ func count(c *model.Cluster, r *model.Record, delta int) {
 	}
 }
 
-func foldLife(c *model.Cluster, e *model.Event) {
-	c.Life, c.LifeSeq = *e.Life, e.Seq
+func foldState(c *model.Cluster, e *model.Event) {
+	c.ClusterState, c.StateSeq = *e.ClusterState, e.Seq
 	var latest *model.Removal
 	if n := len(c.Removals); n > 0 {
 		latest = &c.Removals[n-1]
@@ -97,9 +97,9 @@ func foldLife(c *model.Cluster, e *model.Event) {
 		c.Removals = append(c.Removals, model.Removal{})
 		latest = &c.Removals[len(c.Removals)-1]
 	}
-	*latest = removalOf(&c.Life)
+	*latest = removalOf(&c.ClusterState)
 }
 
-func removalOf(life *model.Life) model.Removal {
-	return model.Removal{Incarnation: life.Incarnation, StartedAt: life.StartedAt, EndedAt: life.EndedAt, Phase: life.Phase}
+func removalOf(state *model.ClusterState) model.Removal {
+	return model.Removal{Incarnation: state.Incarnation, StartedAt: state.StartedAt, EndedAt: state.EndedAt, Phase: state.Phase}
 }

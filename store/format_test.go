@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -36,7 +37,8 @@ func TestEveryFormatStillOpens(t *testing.T) {
 
 		// By name, so that a field may be added and none may go or change its number.
 		var want content
-		decoder := json.NewDecoder(bytes.NewReader(unzipped(t, formatPath(format, "json"))))
+		named := strings.NewReplacer(`"Life"`, `"ClusterState"`, `"LifeSeq"`, `"StateSeq"`, `"Footprint"`, `"LastSpec"`).Replace(string(unzipped(t, formatPath(format, "json"))))
+		decoder := json.NewDecoder(strings.NewReader(named))
 		decoder.DisallowUnknownFields()
 		require.NoError(t, decoder.Decode(&want))
 		require.NotEmpty(t, want.Clusters)
@@ -65,9 +67,9 @@ func writeCurrentFormat(t *testing.T) {
 	var full model.Event
 	fill(reflect.ValueOf(&full).Elem(), new(0))
 	life, object, intent := full, full, full
-	life.Life.Phase, life.Type = model.Removed, model.EventPhaseChanged
-	object.Life, object.Facts.Origin, object.Reason = nil, model.Created, model.ReasonStuck
-	intent.Life, intent.Type = nil, model.EventCreateIntended
+	life.ClusterState.Phase, life.Type = model.Removed, model.EventPhaseChanged
+	object.ClusterState, object.Facts.Origin, object.Reason = nil, model.Created, model.ReasonStuck
+	intent.ClusterState, intent.Type = nil, model.EventCreateIntended
 	f.append(life)
 	for _, object.Type = range []model.EventType{model.EventCreated, model.EventReleased, model.EventDeleteIntended, model.EventDeleteAccepted, model.EventLeaked} {
 		f.append(object)

@@ -128,7 +128,7 @@ func on(uid string, t model.EventType) model.Event {
 }
 
 func phase(p model.Phase, incarnation int) model.Event {
-	return model.Event{Type: model.EventPhaseChanged, Cluster: dev, Life: &model.Life{Phase: p, Incarnation: incarnation}}
+	return model.Event{Type: model.EventPhaseChanged, Cluster: dev, ClusterState: &model.ClusterState{Phase: p, Incarnation: incarnation}}
 }
 
 // content is all that can be read from a store.
@@ -185,12 +185,12 @@ func folderWith(t testing.TB, file []byte) string {
 // author makes up events in any order, sensible or not, over few enough objects that they meet.
 type author struct {
 	*rand.Rand
-	lives   map[model.Key]model.Life
+	lives   map[model.Key]model.ClusterState
 	objects int
 }
 
 func newAuthor(seed uint64) *author {
-	return &author{Rand: rand.New(rand.NewPCG(seed, 1)), lives: map[model.Key]model.Life{}}
+	return &author{Rand: rand.New(rand.NewPCG(seed, 1)), lives: map[model.Key]model.ClusterState{}}
 }
 
 func pick[T any](a *author, from ...T) T { return from[a.IntN(len(from))] }
@@ -218,7 +218,7 @@ func (a *author) event(now time.Time) model.Event {
 	}
 	switch e.Type {
 	case model.EventPhaseChanged, model.EventClusterChanged:
-		e.Object, e.Life = model.Ref{}, a.life(e.Cluster, now)
+		e.Object, e.ClusterState = model.Ref{}, a.life(e.Cluster, now)
 	case model.EventCreated, model.EventAdopted, model.EventDerived, model.EventFound, model.EventClaimed, model.EventRelinked:
 		e.Facts = &model.Facts{Origin: pick(a, model.Origins...), Marked: a.IntN(2) == 0, Parent: pick(a, "", "", a.ref().UID)}
 		e.Token = pick(a, "", "", "token")
@@ -238,7 +238,7 @@ func (a *author) event(now time.Time) model.Event {
 	return e
 }
 
-func (a *author) life(key model.Key, now time.Time) *model.Life {
+func (a *author) life(key model.Key, now time.Time) *model.ClusterState {
 	life := a.lives[key]
 	if life.Phase == "" || a.IntN(3) == 0 {
 		life.Phase = pick(a, append([]model.Phase{model.Active, model.Active, model.Active}, model.Phases...)...)

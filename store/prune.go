@@ -76,7 +76,7 @@ func (tx *Tx) prune(keep Retention) (dropped int, more bool) {
 		case tx.openIntent(e):
 			tx.delete(intentsBucket, intentKey(e.Cluster, e.Object))
 			p.drop(e, 0)
-		case e.Life == nil || !shapes(e, p.cluster(e.Cluster)):
+		case e.ClusterState == nil || !shapes(e, p.cluster(e.Cluster)):
 			p.drop(e, 0)
 		}
 	}
@@ -114,17 +114,17 @@ func (p *pruning) drop(e *model.Event, first uint64) {
 	p.dropped++
 }
 
-// shapes tells whether a cluster's view may rest on an event that set its Life:
+// shapes tells whether a cluster's view may rest on an event that set its ClusterState:
 // the latest one, the last of a removal, or the one that closed a receipt.
 func shapes(e *model.Event, c *model.Cluster) bool {
-	if e.Seq == c.LifeSeq {
+	if e.Seq == c.StateSeq {
 		return true
 	}
 	for i, removal := range c.Removals {
 		// Without the next removal's first event, another would close this one's receipt.
 		cutShort := removal.Closed == 0 && i < len(c.Removals)-1
 		closed := removal.Closed
-		if removal.Closed = 0; closed == e.Seq || cutShort || (closed > e.Seq && removal == removalOf(e.Life)) {
+		if removal.Closed = 0; closed == e.Seq || cutShort || (closed > e.Seq && removal == removalOf(e.ClusterState)) {
 			return true
 		}
 	}

@@ -25,7 +25,7 @@ type needed struct {
 func (f *fixture) needed() (n needed) {
 	f.view(func(tx *Tx) {
 		for c := range tx.Clusters("", model.Key{}) {
-			if c.LastWrite, c.LeakSeq = 0, 0; c.LifeSeq != 0 {
+			if c.LastWrite, c.LeakSeq = 0, 0; c.StateSeq != 0 {
 				n.Clusters = append(n.Clusters, *c)
 			}
 			for r := range tx.Records(c.Key, Filter{Remaining: true}) {
@@ -132,7 +132,7 @@ func TestGrowthIsBoundedUnderChurn(t *testing.T) {
 		return []model.Event{created(uid), childOf(uid, uid+"-child"), on(uid, model.EventSynced), on(uid, model.EventDeleted), on(uid+"-child", model.EventDeleted)}
 	}
 	removed := phase(model.Removed, 1)
-	removed.Life.EndedAt = model.At(epoch)
+	removed.ClusterState.EndedAt = model.At(epoch)
 	for name, tc := range map[string]struct {
 		start []model.Event
 		churn func(uid string) []model.Event

@@ -147,7 +147,7 @@ func compareViews(stored, replayed *Tx, report func(error)) {
 }
 
 // lasting leaves out what may come of events since pruned: two fields of a
-// cluster, or all of one that has neither a Life nor an object.
+// cluster, or all of one that has neither a ClusterState nor an object.
 func lasting(b bucket, k, v []byte) []byte {
 	if b != clustersBucket {
 		return v

@@ -33,7 +33,7 @@ func (v *inventory) Collect(ch chan<- prometheus.Metric) {
 	}
 	s := scrape{samples: out, now: model.At(v.Now()), phases: map[model.Phase]int{}, unreadable: map[*observe.Session][2]int{}}
 	for _, c := range stored {
-		s.cluster(c, v.Controller.Situation(c.Key))
+		s.cluster(c, v.Controller.Snapshot(c.Key))
 	}
 	for _, phase := range model.Phases {
 		out.add(clusters, float64(s.phases[phase]), string(phase))
@@ -85,8 +85,8 @@ type scrape struct {
 	unreadable map[*observe.Session][2]int
 }
 
-// cluster takes a nil situation while the controller has not reached the cluster.
-func (s *scrape) cluster(c storedCluster, situation *lifecycle.Situation) {
+// cluster takes a nil snapshot while the controller has not reached the cluster.
+func (s *scrape) cluster(c storedCluster, snapshot *lifecycle.Snapshot) {
 	if c.HandedOff {
 		return // its new shard reports it
 	}
@@ -114,17 +114,17 @@ func (s *scrape) cluster(c storedCluster, situation *lifecycle.Situation) {
 	add(clusterPhase, 1, string(c.Phase))
 	removeAt := c.RemoveAt
 	// Each write by the system moves the deadline, and the store is not told of every move.
-	if situation != nil && situation.Phase == model.Scheduled {
-		removeAt = situation.RemoveAt
+	if snapshot != nil && snapshot.Phase == model.Scheduled {
+		removeAt = snapshot.RemoveAt
 	}
 	if c.Phase == model.Scheduled && removeAt != 0 {
 		add(timeUntilRemoval, seconds(s.now, removeAt))
 	}
-	if situation == nil {
+	if snapshot == nil {
 		return
 	}
-	add(clusterReady, oneIf(meta.IsStatusConditionTrue(situation.Conditions, v1alpha1.ConditionReady)))
-	if t := situation.Tracker; t != nil {
+	add(clusterReady, oneIf(meta.IsStatusConditionTrue(snapshot.Conditions, v1alpha1.ConditionReady)))
+	if t := snapshot.Tracker; t != nil {
 		counts, known := s.unreadable[t.Session]
 		if !known {
 			denied, failing := t.Current().Unreadable()

@@ -57,7 +57,7 @@ func (m *Metrics) Committed(took time.Duration) { m.commits.Observe(took.Seconds
 // Controller is what a scrape asks of a lifecycle.Controller.
 type Controller interface {
 	Err() error
-	Situation(model.Key) *lifecycle.Situation
+	Snapshot(model.Key) *lifecycle.Snapshot
 }
 
 // Sources are what the gauges are read from.

@@ -20,18 +20,18 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
-// situations stands for a controller.
-type situations struct {
-	byKey map[model.Key]*lifecycle.Situation
+// snapshots stands for a controller.
+type snapshots struct {
+	byKey map[model.Key]*lifecycle.Snapshot
 	err   error
 }
 
-func (s *situations) Err() error                                   { return s.err }
-func (s *situations) Situation(key model.Key) *lifecycle.Situation { return s.byKey[key] }
+func (s *snapshots) Err() error                                 { return s.err }
+func (s *snapshots) Snapshot(key model.Key) *lifecycle.Snapshot { return s.byKey[key] }
 
 type fixture struct {
 	testing.TB
-	situations
+	snapshots
 	store   *store.Store
 	handler http.Handler
 	now     time.Time
@@ -44,7 +44,7 @@ func newFixture(t testing.TB) *fixture {
 	f.store, err = store.Open(t.TempDir(), store.Options{Now: now, OnCommit: m.Committed})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.store.Close()) })
-	f.handler = m.Handler(Sources{Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.situations, Syncer: mirror.New(nil), Now: now})
+	f.handler = m.Handler(Sources{Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.snapshots, Syncer: mirror.New(nil), Now: now})
 	return f
 }
 
@@ -127,19 +127,19 @@ func TestCachedLeaksAlwaysEqualTheStores(t *testing.T) {
 
 func TestTheDeadlineIsTheControllersAndAMovedClusterIsLeftOut(t *testing.T) {
 	f := newFixture(t)
-	life := model.Life{Phase: model.Scheduled, Incarnation: 1, RemoveAt: model.At(f.now.Add(time.Minute))}
-	f.append(model.Event{Type: model.EventPhaseChanged, Cluster: dev, Life: new(life)}, event(model.EventCreated, dev, 1), event(model.EventLeaked, dev, 1))
+	life := model.ClusterState{Phase: model.Scheduled, Incarnation: 1, RemoveAt: model.At(f.now.Add(time.Minute))}
+	f.append(model.Event{Type: model.EventPhaseChanged, Cluster: dev, ClusterState: new(life)}, event(model.EventCreated, dev, 1), event(model.EventLeaked, dev, 1))
 	const left = `inventoryd_time_until_removal_seconds{cluster_name="dev",cluster_namespace="ops"} `
 	assert.Equal(t, []string{left + "60"}, f.series("time_until"))
 
 	life.RemoveAt = model.At(f.now.Add(time.Hour))
-	f.byKey = map[model.Key]*lifecycle.Situation{dev: {Life: life}}
+	f.byKey = map[model.Key]*lifecycle.Snapshot{dev: {ClusterState: life}}
 	assert.Equal(t, []string{left + "3600"}, f.series("time_until"))
 	f.now = f.now.Add(2 * time.Hour)
 	assert.Equal(t, []string{left + "0"}, f.series("time_until"))
 
 	life.HandedOff = true
-	f.append(model.Event{Type: model.EventClusterChanged, Cluster: dev, Life: &life})
+	f.append(model.Event{Type: model.EventClusterChanged, Cluster: dev, ClusterState: &life})
 	assert.NotContains(t, strings.Join(f.series(""), "\n"), `"dev"`)
 }
 

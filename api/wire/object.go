@@ -82,8 +82,8 @@ func EventOf(e *model.Event) Event {
 			out.Detail = e.Facts.Evidence
 		}
 	}
-	if e.Life != nil {
-		out.Phase = e.Life.Phase
+	if e.ClusterState != nil {
+		out.Phase = e.ClusterState.Phase
 	}
 	return out
 }

@@ -92,7 +92,7 @@ func (r *run) blockedNow(ctx context.Context, block Block) (*Result, error) {
 }
 
 func blocked(verdicts []plan.Verdict, block Block) *Result {
-	return &Result{Blocked: &block, Verdicts: Strand(verdicts, func(v plan.Verdict) plan.Keep {
+	return &Result{Blocked: &block, Verdicts: MarkLeaked(verdicts, func(v plan.Verdict) plan.Keep {
 		keep := plan.Keep{Reason: model.ReasonStuck, Detail: "the removal is blocked: " + block.Message, Term: plan.Blocking}
 		if v.Live.Terminating {
 			keep.Detail = "it " + holding(v.Live)

@@ -101,8 +101,8 @@ func Settle(tx *store.Tx, cluster model.Key, verdicts []plan.Verdict) {
 	}
 }
 
-// Strand turns the deletes among the verdicts into keeps, for a removal that cannot go on.
-func Strand(verdicts []plan.Verdict, why func(plan.Verdict) plan.Keep) []plan.Verdict {
+// MarkLeaked turns the deletes among the verdicts into keeps, for a removal that cannot go on.
+func MarkLeaked(verdicts []plan.Verdict, why func(plan.Verdict) plan.Keep) []plan.Verdict {
 	for i, v := range verdicts {
 		if v.Action == model.Delete {
 			verdicts[i].Action, verdicts[i].Keep = model.Keep, why(v)

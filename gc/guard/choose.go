@@ -16,8 +16,8 @@ const (
 	shared   cause = "shared"
 )
 
-// ward is a guarded object.
-type ward struct {
+// guardedObject is an object that the system may not delete, and why.
+type guardedObject struct {
 	*model.Record
 	cause cause
 }
@@ -25,7 +25,7 @@ type ward struct {
 // choose picks what the system may not delete. earlier holds, by UID, what has
 // been guarded so far: that stays so while less is known than was then.
 // forgetful says that the store has lost some of the operators' releases.
-func choose(verdicts []plan.Verdict, earlier map[string]cause, forgetful bool) (wards []ward) {
+func choose(verdicts []plan.Verdict, earlier map[string]cause, forgetful bool) (guardedObjects []guardedObject) {
 	leaving := map[string]bool{}
 	for _, v := range verdicts {
 		leaving[v.UID] = v.Action == model.Delete
@@ -46,10 +46,10 @@ func choose(verdicts []plan.Verdict, earlier map[string]cause, forgetful bool) (
 			why = was
 		}
 		if why != "" {
-			wards = append(wards, ward{v.Record, why})
+			guardedObjects = append(guardedObjects, guardedObject{v.Record, why})
 		}
 	}
-	return wards
+	return guardedObjects
 }
 
 // isShared is also true for a namespace that the plan keeps for an earlier

@@ -64,8 +64,8 @@ type guard struct {
 	key     model.Key
 	name    string
 	changed pace.Signal
-	// situation is the latest, and condition the outcome of the last pass.
-	situation atomic.Pointer[lifecycle.Situation]
+	// snapshot is the latest, and condition the outcome of the last pass.
+	snapshot  atomic.Pointer[lifecycle.Snapshot]
 	condition atomic.Pointer[metav1.Condition]
 	// revoking is the removal that has lifted the policy ahead of its last step.
 	revoking atomic.Pointer[context.Context]
@@ -93,17 +93,17 @@ type orders struct {
 }
 
 // New returns one cluster's guard.
-func New(config Config, key model.Key) lifecycle.Companion {
+func New(config Config, key model.Key) lifecycle.SubReconciler {
 	return &guard{Config: config, key: key, name: Name(config.HomeID, key), changed: pace.NewSignal(), retries: owned.Retries}
 }
 
 // wanted is true until the removal has ended and no anchor is terminating.
-func wanted(s *lifecycle.Situation) bool {
+func wanted(s *lifecycle.Snapshot) bool {
 	return s.Object != nil && len(s.Spec.Policy().Guard) > 0 && (!s.Phase.Ended() || s.Terminating)
 }
 
-func (g *guard) Reconcile(ctx context.Context, s *lifecycle.Situation) (report lifecycle.Report) {
-	g.situation.Store(s)
+func (g *guard) Reconcile(ctx context.Context, s *lifecycle.Snapshot) (report lifecycle.Report) {
+	g.snapshot.Store(s)
 	if removal := g.revoking.Load(); removal != nil && (*removal).Err() != nil {
 		g.revoking.CompareAndSwap(removal, nil)
 	}
@@ -158,7 +158,7 @@ func (g *guard) run(ctx context.Context) {
 		// A large cluster that never rests gets a fifth of a core.
 		rest = min(max(debounce, 4*time.Since(began)), time.Second)
 		if after := g.condition.Load(); (before == nil) != (after == nil) || (after != nil && before.Reason != after.Reason) {
-			g.situation.Load().Wake()
+			g.snapshot.Load().Wake()
 		}
 	}
 }
@@ -167,7 +167,7 @@ func (g *guard) run(ctx context.Context) {
 func (g *guard) pass(ctx context.Context) time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.situation.Load()
+	s := g.snapshot.Load()
 	var err error
 	switch {
 	case g.Suspended() != nil || g.revoking.Load() != nil:
@@ -209,7 +209,7 @@ func (g *guard) conclude(ctx context.Context, err error) {
 }
 
 // retire lifts a policy that is no longer wanted.
-func (g *guard) retire(ctx context.Context, s *lifecycle.Situation) error {
+func (g *guard) retire(ctx context.Context, s *lifecycle.Snapshot) error {
 	if s.Tracker != nil {
 		g.conn = s.Tracker.Conn
 	}
@@ -243,7 +243,7 @@ func (g *guard) retire(ctx context.Context, s *lifecycle.Situation) error {
 func (g *guard) BeforeRevoke(ctx context.Context) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s := g.situation.Load()
+	s := g.snapshot.Load()
 	if g.conn == nil {
 		return nil
 	}

@@ -38,8 +38,8 @@ func Name(homeID string, key model.Key) string {
 const (
 	// perList keeps an expression under CEL's 100,000 characters, even with the longest names.
 	perList = 300
-	// mostWards keeps a policy under etcd's 1.5 MiB.
-	mostWards = 25_000
+	// mostGuarded keeps a policy under etcd's 1.5 MiB.
+	mostGuarded = 25_000
 )
 
 // list is one of a policy's variables, and the refusal for what it names.
@@ -48,9 +48,9 @@ type list struct {
 	values                 []string
 }
 
-// spec returns the policy that refuses the users' DELETE of the wards, and of
-// the namespaces and CRDs that would take a ward along.
-func spec(key model.Key, removal v1alpha1.Removal, wards []ward) admissionv1.ValidatingAdmissionPolicySpec {
+// spec returns the policy that refuses the users' DELETE of the guarded objects, and of
+// the namespaces and CRDs that would take one along.
+func spec(key model.Key, removal v1alpha1.Removal, guardedObjects []guardedObject) admissionv1.ValidatingAdmissionPolicySpec {
 	const uid = "oldObject.metadata.uid in %s"
 	const named = `request.resource.group == %q && request.resource.resource == %q && oldObject.metadata.name in %%s`
 	byCause := map[cause]*list{
@@ -61,7 +61,7 @@ func spec(key model.Key, removal v1alpha1.Removal, wards []ward) admissionv1.Val
 	namespaces := &list{name: "namespaces", refused: fmt.Sprintf(named, "", kube.Namespaces.Resource), because: "it holds an adopted or released object"}
 	crds := &list{name: "crds", refused: fmt.Sprintf(named, kube.CRDs.Group, kube.CRDs.Resource), because: "one of its instances is adopted or released"}
 	resources := []string{"/" + kube.Namespaces.Resource}
-	for _, w := range wards {
+	for _, w := range guardedObjects {
 		byCause[w.cause].values = append(byCause[w.cause].values, w.UID)
 		resources = append(resources, w.Group+"/"+w.Resource)
 		if w.Namespace != "" {

@@ -20,27 +20,27 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-func randomWards(random *rand.Rand, n int) (wards []ward) {
+func randomWards(random *rand.Rand, n int) (guardedObjects []guardedObject) {
 	for range n {
 		ref := model.ConfigMap.Named(fmt.Sprint("namespace-", random.IntN(1000)), "o")
 		ref.UID = fmt.Sprintf("%018x%018x", random.Uint64(), random.Uint64())
-		wards = append(wards, ward{&model.Record{Ref: ref, Facts: model.Facts{Resource: "configmaps"}}, []cause{adopted, released, shared}[random.IntN(3)]})
+		guardedObjects = append(guardedObjects, guardedObject{&model.Record{Ref: ref, Facts: model.Facts{Resource: "configmaps"}}, []cause{adopted, released, shared}[random.IntN(3)]})
 	}
-	return wards
+	return guardedObjects
 }
 
 func TestAPolicySaysWhatItGuardsInAnyOrder(t *testing.T) {
 	random, removal := rand.New(rand.NewPCG(1, 2)), v1alpha1.Removal{Guard: []string{"system"}}
 	for range 30 {
-		wards, want, got := randomWards(random, random.IntN(2000)), map[string]cause{}, map[string]cause{}
-		for _, w := range wards {
+		guardedObjects, want, got := randomWards(random, random.IntN(2000)), map[string]cause{}, map[string]cause{}
+		for _, w := range guardedObjects {
 			want[w.UID] = w.cause
 		}
-		policy := spec(model.Key{}, removal, wards)
+		policy := spec(model.Key{}, removal, guardedObjects)
 		guardedBy(&policy, got)
 		require.Equal(t, want, got)
-		random.Shuffle(len(wards), func(i, j int) { wards[i], wards[j] = wards[j], wards[i] })
-		require.Equal(t, policy, spec(model.Key{}, removal, wards))
+		random.Shuffle(len(guardedObjects), func(i, j int) { guardedObjects[i], guardedObjects[j] = guardedObjects[j], guardedObjects[i] })
+		require.Equal(t, policy, spec(model.Key{}, removal, guardedObjects))
 	}
 }
 
@@ -62,9 +62,9 @@ func TestTheLargestPolicyIsWithinTheServersLimits(t *testing.T) {
 		t.Skip(world.NoPolicies)
 	}
 	guarded, free := k.Create(world.ConfigMap(metav1.NamespaceDefault, "guarded")), k.Create(world.ConfigMap(metav1.NamespaceDefault, "free"))
-	wards := randomWards(rand.New(rand.NewPCG(1, 2)), mostWards)
-	wards[0].UID = guarded.UID()
-	wanted := spec(model.Key{Namespace: "ns", Name: "dev"}, v1alpha1.Removal{Guard: []string{"system"}, GuardHint: strings.Repeat("h", 512)}, wards)
+	guardedObjects := randomWards(rand.New(rand.NewPCG(1, 2)), mostGuarded)
+	guardedObjects[0].UID = guarded.UID()
+	wanted := spec(model.Key{Namespace: "ns", Name: "dev"}, v1alpha1.Removal{Guard: []string{"system"}, GuardHint: strings.Repeat("h", 512)}, guardedObjects)
 	client, meta := k.Conn.Typed().AdmissionregistrationV1(), metav1.ObjectMeta{Name: "largest"}
 	live, err := client.ValidatingAdmissionPolicies().Create(t.Context(), &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: meta, Spec: wanted}, metav1.CreateOptions{})
 	require.NoError(t, err)

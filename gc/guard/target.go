@@ -23,7 +23,7 @@ import (
 // policyLag is how long an API server takes to enforce a policy: it compiles them once a second.
 const policyLag = 1500 * time.Millisecond
 
-var errTooMany = fmt.Errorf("a policy holds at most %d objects, and the others are not guarded", mostWards)
+var errTooMany = fmt.Errorf("a policy holds at most %d objects, and the others are not guarded", mostGuarded)
 
 // post is a cluster's policy on one target.
 type post struct {
@@ -39,7 +39,7 @@ func (p *post) leave() {
 }
 
 // raise makes the policy fit the inventory. If it does, and no one has touched it, that takes no request.
-func (g *guard) raise(ctx context.Context, s *lifecycle.Situation) error {
+func (g *guard) raise(ctx context.Context, s *lifecycle.Snapshot) error {
 	if g.tracker != s.Tracker {
 		g.leave()
 		g.tracker, g.conn, g.watch = s.Tracker, s.Tracker.Conn, owned.NewWatch(s.Tracker.Session, g.name, g.changed.Raise, owned.Policy, owned.Binding)
@@ -52,7 +52,7 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Situation) error {
 	}
 	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Target != s.Tracker.ID })
 
-	var wards []ward
+	var guardedObjects []guardedObject
 	var tooMany error
 	wanted := func(earlier ...*admissionv1.ValidatingAdmissionPolicySpec) admissionv1.ValidatingAdmissionPolicySpec {
 		guarded := map[string]cause{}
@@ -61,10 +61,10 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Situation) error {
 				guardedBy(e, guarded)
 			}
 		}
-		if wards, tooMany = choose(verdicts, guarded, s.Unconfirmed), nil; len(wards) > mostWards {
-			wards, tooMany = wards[:mostWards], errTooMany
+		if guardedObjects, tooMany = choose(verdicts, guarded, s.Unconfirmed), nil; len(guardedObjects) > mostGuarded {
+			guardedObjects, tooMany = guardedObjects[:mostGuarded], errTooMany
 		}
-		return spec(g.key, s.Spec.Policy(), wards)
+		return spec(g.key, s.Spec.Policy(), guardedObjects)
 	}
 	if touched := g.watch.Touched(); !touched && g.written != nil && equality.Semantic.DeepEqual(*g.written, wanted(g.written)) {
 		return tooMany
@@ -89,7 +89,7 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Situation) error {
 	if err != nil {
 		return fmt.Errorf("keep %s on the target: %w", owned.Binding.Named("", g.name), err)
 	}
-	if g.written = &written; created && len(wards) > 0 {
+	if g.written = &written; created && len(guardedObjects) > 0 {
 		pace.Sleep(ctx, policyLag) // so that Guarded is not true too soon
 	}
 	return tooMany

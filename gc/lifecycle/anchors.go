@@ -68,7 +68,7 @@ type anchorReader struct {
 	identity  *kube.Conn
 	namespace string
 	spec      []v1alpha1.Anchor
-	// crds is Life.AnchorCRDs.
+	// crds is ClusterState.AnchorCRDs.
 	crds map[string]string
 }
 

@@ -53,8 +53,8 @@ func (r *runner) startCollection(job collect.Job, sweep bool) {
 }
 
 func (r *runner) beforeRevoke(ctx context.Context) error {
-	for _, companion := range r.companions {
-		if tidier, ok := companion.(Tidier); ok {
+	for _, subReconciler := range r.subReconcilers {
+		if tidier, ok := subReconciler.(Tidier); ok {
 			if err := tidier.BeforeRevoke(ctx); err != nil {
 				return err
 			}

@@ -119,7 +119,7 @@ func (c *Controller) Plan(ctx context.Context, key model.Key) ([]plan.Verdict, e
 	if err != nil {
 		return nil, err
 	}
-	return r.situation.Load().Job.Plan(ctx)
+	return r.snapshot.Load().Job.Plan(ctx)
 }
 
 // RemoveOptions vary Remove.
@@ -175,7 +175,7 @@ func (r *runner) schedule(request model.Request) {
 	}
 	life.Request, r.attempts, r.retryAt = &request, 0, time.Time{}
 	if underWay {
-		r.unsaved = append(r.unsaved, model.Event{Type: model.EventClusterChanged, Cluster: r.key, Life: new(*life), User: request.User, Detail: request.Cause})
+		r.unsaved = append(r.unsaved, model.Event{Type: model.EventClusterChanged, Cluster: r.key, ClusterState: new(*life), User: request.User, Detail: request.Cause})
 		return
 	}
 	life.ScheduledAt, life.Revoked = r.now(), false

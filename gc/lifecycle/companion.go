@@ -13,10 +13,10 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
-// Situation is a cluster at one moment. It never changes once shared.
-type Situation struct {
+// Snapshot is a cluster at one moment. It never changes once shared.
+type Snapshot struct {
 	model.Key
-	model.Life
+	model.ClusterState
 	// Object is nil if the cluster has no TrackedCluster, or one of another shard.
 	Object *v1alpha1.TrackedCluster
 	// Spec has the preset's fields filled in.
@@ -57,28 +57,28 @@ type Anchor struct {
 	Labels          map[string]string
 }
 
-// Companion does a job beside one cluster's lifecycle, such as syncing or guarding it.
-type Companion interface {
-	// Reconcile is told of each new situation, after it is durable and before any
+// SubReconciler does a job beside one cluster's lifecycle, such as syncing or guarding it.
+type SubReconciler interface {
+	// Reconcile is told of each new snapshot, after it is durable and before any
 	// delete that it leads to. The cluster waits meanwhile, so longer work
-	// belongs on the companion's own goroutine. When a TrackedCluster is
+	// belongs on the subReconciler's own goroutine. When a TrackedCluster is
 	// deleted, it is called once more with the target still connected.
-	Reconcile(context.Context, *Situation) Report
+	Reconcile(context.Context, *Snapshot) Report
 	// Changed follows a change to the cluster's objects, or to what is in its
 	// namespaces. It is called from any goroutine, and may not block.
 	Changed()
-	// Close ends the companion's work when the daemon stops. It undoes nothing.
+	// Close ends the subReconciler's work when the daemon stops. It undoes nothing.
 	Close()
 }
 
-// Tidier is a Companion that keeps something on the target.
+// Tidier is a SubReconciler that keeps something on the target.
 type Tidier interface {
 	// BeforeRevoke comes before the step in which a removal deletes its own access,
 	// on the removal's goroutine. An error blocks the removal, which tries again.
 	BeforeRevoke(context.Context) error
 }
 
-// Report is what a companion has to say.
+// Report is what a subReconciler has to say.
 type Report struct {
 	// Conditions go into the status. They need Type, Status, Reason and Message.
 	Conditions []metav1.Condition

@@ -51,8 +51,8 @@ type Config struct {
 	Log   *slog.Logger
 	// Clock times grace periods. It defaults to the real one.
 	Clock clock.Clock
-	// Companions are made for each cluster.
-	Companions []func(model.Key) Companion
+	// SubReconcilers are made for each cluster.
+	SubReconcilers []func(model.Key) SubReconciler
 	// OnDelete follows each DELETE, and OnRemoved each removal that ends well. Both may be nil.
 	OnDelete  func(collect.Answer)
 	OnRemoved func(took time.Duration)
@@ -151,10 +151,10 @@ func (c *Controller) Run(ctx context.Context) error {
 }
 
 func (c *Controller) start(ctx context.Context) error {
-	stored, err := store.Get(c.Store, func(tx *store.Tx) map[model.Key]model.Life {
-		lives := map[model.Key]model.Life{}
+	stored, err := store.Get(c.Store, func(tx *store.Tx) map[model.Key]model.ClusterState {
+		lives := map[model.Key]model.ClusterState{}
 		for cluster := range tx.Clusters("", model.Key{}) {
-			if lives[cluster.Key] = cluster.Life; cluster.Resource != "" {
+			if lives[cluster.Key] = cluster.ClusterState; cluster.Resource != "" {
 				c.unchecked.Add(1)
 			}
 		}
@@ -171,7 +171,7 @@ func (c *Controller) start(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			maps.DeleteFunc(stored, func(key model.Key, _ model.Life) bool { return key.Namespace == informer.namespace })
+			maps.DeleteFunc(stored, func(key model.Key, _ model.ClusterState) bool { return key.Namespace == informer.namespace })
 			// Deferred, because no runner starts before c.ctx is set.
 			defer c.running.Go(func() { c.resumeOnceListed(ctx, informer, keys) })
 		}
@@ -307,10 +307,10 @@ func (c *Controller) openHome(identity *kube.Conn, namespace string) *observe.Se
 	return c.Hub.Open(c.homeTarget(identity, []string{namespace}))
 }
 
-// Situation returns a cluster's latest, or nil if this controller has none.
-func (c *Controller) Situation(key model.Key) *Situation {
+// Snapshot returns a cluster's latest, or nil if this controller has none.
+func (c *Controller) Snapshot(key model.Key) *Snapshot {
 	if r := c.runner(key); r != nil {
-		return r.situation.Load()
+		return r.snapshot.Load()
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (c *Controller) tracker(ctx context.Context, key model.Key) (*observe.Track
 	if err != nil {
 		return nil, err
 	}
-	s := r.situation.Load()
+	s := r.snapshot.Load()
 	if s.Tracker == nil || s.Object == nil {
 		return nil, failure(ErrUnavailable, "%s is not being recorded: %v", key, s.Job.Unreachable)
 	}

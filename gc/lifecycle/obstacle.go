@@ -53,7 +53,7 @@ func (r *runner) awaited() func(context.Context) error {
 	}
 }
 
-// noteVacancy keeps Life.Vacated.
+// noteVacancy keeps ClusterState.Vacated.
 func (r *runner) noteVacancy() error {
 	switch life := &r.life; {
 	case r.seen.err != nil || len(r.spec.Anchors) == 0:

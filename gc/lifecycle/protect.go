@@ -94,7 +94,7 @@ func (r *runner) offboard(ctx context.Context) (done bool, err error) {
 // of a protected anchor. That schedules the removal, once the cluster has been
 // taken up. It never blocks.
 func (c *Controller) DeleteRefused(key model.Key, anchor *model.Meta, user string) {
-	r, s := c.runner(key), c.Situation(key)
+	r, s := c.runner(key), c.Snapshot(key)
 	if r == nil {
 		return
 	}

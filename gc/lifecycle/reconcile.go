@@ -118,7 +118,7 @@ func (r *runner) prepare(ctx context.Context) (err error) {
 		r.spec.Target = &v1alpha1.Target{Namespaces: r.Namespaces} // it has no rights anywhere else
 	}
 	footprint, err := json.Marshal(r.spec)
-	r.life.Footprint = string(footprint)
+	r.life.LastSpec = string(footprint)
 	return err
 }
 
@@ -139,20 +139,20 @@ func (r *runner) act(ctx context.Context) error {
 }
 
 func (r *runner) accompany(ctx context.Context) {
-	situation := r.share()
+	snapshot := r.share()
 	r.reports = nil
-	for _, companion := range r.companions {
-		report := companion.Reconcile(ctx, situation)
+	for _, subReconciler := range r.subReconcilers {
+		report := subReconciler.Reconcile(ctx, snapshot)
 		if r.reports = append(r.reports, report); report.Retry > 0 {
 			r.within(report.Retry)
 		}
 	}
 }
 
-// share makes the current situation the one that others see.
-func (r *runner) share() *Situation {
-	s := &Situation{
-		Key: r.key, Life: r.life, Object: r.tc, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
+// share makes the current snapshot the one that others see.
+func (r *runner) share() *Snapshot {
+	s := &Snapshot{
+		Key: r.key, ClusterState: r.life, Object: r.tc, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
 		Terminating: r.seen.err != nil || len(r.seen.terminating()) > 0, Job: r.job(),
 		AnchorErr: r.seen.err, Live: r.anchors.live, Leaving: r.seen.leaving(), Identity: r.identity,
 		Source: r.source.conn(), SourceErr: r.sourceErr,
@@ -163,6 +163,6 @@ func (r *runner) share() *Situation {
 	if r.published != nil && r.tc != nil {
 		s.Conditions = r.published.Conditions
 	}
-	r.situation.Store(s)
+	r.snapshot.Store(s)
 	return s
 }

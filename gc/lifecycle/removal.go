@@ -229,7 +229,7 @@ func (r *runner) abandon(ctx context.Context, cause, user string) error {
 		// The last run knew better why these are left.
 		return (v.Action == model.Delete && v.Leaked()) || (v.Term == plan.Blocking && v.Stay != nil)
 	})
-	r.settle(collect.Strand(verdicts, func(plan.Verdict) plan.Keep {
+	r.settle(collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep {
 		return plan.Keep{Reason: model.ReasonStuck, Detail: "the removal was abandoned"}
 	}))
 	r.life.EndedAt, r.life.RemoveAt = r.now(), 0

@@ -136,7 +136,7 @@ func (c *Controller) lives(tc *v1alpha1.TrackedCluster, toTheEnd bool) bool {
 	if blocked := meta.FindStatusCondition(tc.Status.Conditions, v1alpha1.ConditionBlocked); blocked != nil {
 		reason = strings.ToLower(blocked.Reason)
 	}
-	if s := c.Situation(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
+	if s := c.Snapshot(keyOf(tc)); s != nil && s.Object != nil && s.Object.UID == tc.UID {
 		phase, reason, anchored = s.Phase, s.Reason, len(s.Live()) > 0
 	}
 	held := len(tc.Holds()) > 0 || reason == blockedByAnchors || reason == blockedByDoubt

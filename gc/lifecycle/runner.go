@@ -19,9 +19,9 @@ type runner struct {
 	key model.Key
 	log *slog.Logger
 
-	woken     chan struct{}
-	commands  chan func()
-	situation atomic.Pointer[Situation]
+	woken    chan struct{}
+	commands chan func()
+	snapshot atomic.Pointer[Snapshot]
 	// deleting cancels the deletes that are under way.
 	deleting atomic.Pointer[context.CancelFunc]
 	// attentive is true in the phases in which a change to an object matters.
@@ -34,12 +34,12 @@ type runner struct {
 	grants
 	retrying
 	// paused keeps a reconcile from starting a collection, while a command waits.
-	paused     bool
-	anchors    *anchorWatch
-	link       *link
-	collection *collection
-	companions []Companion
-	published  *v1alpha1.Status
+	paused         bool
+	anchors        *anchorWatch
+	link           *link
+	collection     *collection
+	subReconcilers []SubReconciler
+	published      *v1alpha1.Status
 
 	// pass is what the current reconcile has found.
 	pass
@@ -66,8 +66,8 @@ func (p *problem) Error() string { return p.message }
 
 func newRunner(c *Controller, key model.Key) *runner {
 	r := &runner{Controller: c, key: key, log: c.Log.With("cluster", key.String()), woken: make(chan struct{}, 1), commands: make(chan func(), 16)}
-	for _, companion := range c.Companions {
-		r.companions = append(r.companions, companion(key))
+	for _, subReconciler := range c.SubReconcilers {
+		r.subReconcilers = append(r.subReconcilers, subReconciler(key))
 	}
 	return r
 }
@@ -78,8 +78,8 @@ const resync = 10 * time.Minute
 func (r *runner) run(ctx context.Context) {
 	defer func() {
 		r.stopCollection()
-		for _, companion := range r.companions {
-			companion.Close()
+		for _, subReconciler := range r.subReconcilers {
+			subReconciler.Close()
 		}
 		r.disconnect()
 	}()
@@ -117,8 +117,8 @@ func (r *runner) interrupt() {
 
 // objectsChanged follows every recorded change, so it wakes the cluster seldom.
 func (r *runner) objectsChanged() {
-	for _, companion := range r.companions {
-		companion.Changed()
+	for _, subReconciler := range r.subReconcilers {
+		subReconciler.Changed()
 	}
 	if r.attentive.Load() && r.nudged.CompareAndSwap(false, true) {
 		time.AfterFunc(300*time.Millisecond, r.poke)

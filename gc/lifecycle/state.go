@@ -16,11 +16,11 @@ import (
 	"inventoryd.dev/inventoryd/store"
 )
 
-// state is a cluster's Life and its way into the store. The slices, maps and
-// pointers in a Life are replaced and never written through, so copies are cheap.
+// state is a cluster's ClusterState and its way into the store. The slices, maps and
+// pointers in a ClusterState are replaced and never written through, so copies are cheap.
 type state struct {
 	loaded      bool
-	life, saved model.Life
+	life, saved model.ClusterState
 	savedSeq    uint64
 	// unsaved are the phases entered since, and alongside what has to be recorded with them.
 	unsaved   []model.Event
@@ -49,7 +49,7 @@ func (r *runner) load() error {
 		return nil
 	}
 	cluster, err := r.stored()
-	r.life, r.saved, r.savedSeq, r.loaded = cluster.Life, cluster.Life, cluster.LifeSeq, err == nil
+	r.life, r.saved, r.savedSeq, r.loaded = cluster.ClusterState, cluster.ClusterState, cluster.StateSeq, err == nil
 	return err
 }
 
@@ -58,7 +58,7 @@ func (r *runner) enter(phase model.Phase, reason, message, user string) {
 	changed := r.life.Phase != phase
 	r.life.Phase, r.life.Reason, r.life.Message = phase, reason, message
 	if changed {
-		r.unsaved = append(r.unsaved, model.Event{Type: model.EventPhaseChanged, Cluster: r.key, Life: new(r.life), Detail: message, User: user})
+		r.unsaved = append(r.unsaved, model.Event{Type: model.EventPhaseChanged, Cluster: r.key, ClusterState: new(r.life), Detail: message, User: user})
 	}
 }
 
@@ -81,7 +81,7 @@ func (r *runner) inherit(test func(*model.Record) bool) {
 }
 
 // sameLife leaves out the deadline, which follows from the rest, and the message. Either may change every second.
-func sameLife(a, b model.Life) bool {
+func sameLife(a, b model.ClusterState) bool {
 	a.RemoveAt, a.Message = b.RemoveAt, b.Message
 	return reflect.DeepEqual(a, b)
 }
@@ -90,13 +90,13 @@ func sameLife(a, b model.Life) bool {
 func (r *runner) save(ctx context.Context) error {
 	events, last := r.unsaved, r.saved
 	if len(events) > 0 {
-		last = *events[len(events)-1].Life
+		last = *events[len(events)-1].ClusterState
 	}
 	if !sameLife(r.life, last) {
 		if n := len(events); n > 0 {
-			events[n-1].Life = new(r.life)
+			events[n-1].ClusterState = new(r.life)
 		} else {
-			events = []model.Event{{Type: model.EventClusterChanged, Cluster: r.key, Life: new(r.life), Detail: r.life.Message}}
+			events = []model.Event{{Type: model.EventClusterChanged, Cluster: r.key, ClusterState: new(r.life), Detail: r.life.Message}}
 		}
 	}
 	if len(events) == 0 && len(r.alongside) == 0 {
@@ -119,7 +119,7 @@ func (r *runner) save(ctx context.Context) error {
 	}
 	for _, e := range r.unsaved {
 		if e.Type == model.EventPhaseChanged {
-			r.announce(e.Life)
+			r.announce(e.ClusterState)
 		}
 	}
 	r.saved, r.savedSeq, r.unsaved, r.alongside = r.life, seq, nil, nil
@@ -133,7 +133,7 @@ func (r *runner) forgetUnsaved() {
 	r.life, r.unsaved, r.alongside = r.saved, nil, nil
 }
 
-func (r *runner) announce(life *model.Life) {
+func (r *runner) announce(life *model.ClusterState) {
 	r.log.Info("the cluster entered a phase", "phase", life.Phase, "incarnation", life.Incarnation, "why", life.Message)
 	if r.tc == nil {
 		return
@@ -195,7 +195,7 @@ func (r *runner) wait(reason, message string) {
 	r.enter(model.Pending, reason, message, "")
 }
 
-// rememberedAnchors bounds Life.Anchors.
+// rememberedAnchors bounds ClusterState.Anchors.
 const rememberedAnchors = 64
 
 func remembered(known []string, uids ...string) []string {

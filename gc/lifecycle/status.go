@@ -25,7 +25,7 @@ import (
 // small one is over by then, and is spared a write.
 const briefly = time.Second
 
-// publish shares the situation, and writes the status if it has changed.
+// publish shares the snapshot, and writes the status if it has changed.
 func (r *runner) publish(ctx context.Context) {
 	defer r.share()
 	if r.tc == nil || r.published == nil || ctx.Err() != nil {

@@ -42,7 +42,7 @@ func (r *runner) sweep(ctx context.Context) error {
 	case len(verdicts) > 0 && verdicts[0].Action == model.Delete && r.seen.err == nil:
 		switch block := r.obstacle(); {
 		case block != nil && block.Reason == blockedByDoubt:
-			r.settleSweep(collect.Strand(verdicts, func(plan.Verdict) plan.Keep {
+			r.settleSweep(collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep {
 				return plan.Keep{Reason: model.ReasonStuck, Detail: block.Message, Term: plan.ForNow}
 			}))
 		case block != nil:

@@ -65,12 +65,12 @@ func (s *standIns) drop(key model.Key) {
 }
 
 // standIn returns the stored clusters of a namespace, and makes stand-ins for those that may be live.
-func (c *Controller) standIn(namespace string, stored map[model.Key]model.Life) (keys []model.Key, err error) {
+func (c *Controller) standIn(namespace string, stored map[model.Key]model.ClusterState) (keys []model.Key, err error) {
 	for key, life := range stored {
 		if key.Namespace != namespace {
 			continue
 		}
-		if keys = append(keys, key); life.Footprint == "" || life.Phase.Ended() || (life.Untracked && !life.HandedOff) {
+		if keys = append(keys, key); life.LastSpec == "" || life.Phase.Ended() || (life.Untracked && !life.HandedOff) {
 			continue
 		}
 		tc := &v1alpha1.TrackedCluster{
@@ -80,7 +80,7 @@ func (c *Controller) standIn(namespace string, stored map[model.Key]model.Life) 
 			},
 			Status: v1alpha1.Status{TargetID: life.Target, AnchorUIDs: life.Anchors},
 		}
-		if err := json.Unmarshal([]byte(life.Footprint), &tc.Spec); err != nil {
+		if err := json.Unmarshal([]byte(life.LastSpec), &tc.Spec); err != nil {
 			return nil, err
 		}
 		c.unlessCached(key, func() {

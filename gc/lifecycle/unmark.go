@@ -84,7 +84,7 @@ func (r *runner) letGo(ctx context.Context) bool {
 	if err == nil {
 		err = r.releaseAnchors(ctx)
 	}
-	if err == nil || (!r.life.Offboarding && request == nil) || r.life.Footprint == "" || r.checkReach() != nil {
+	if err == nil || (!r.life.Offboarding && request == nil) || r.life.LastSpec == "" || r.checkReach() != nil {
 		return true
 	}
 	if r.lost(err) {
@@ -106,7 +106,7 @@ func (r *runner) letGo(ctx context.Context) bool {
 // othersNeed tells whether another cluster's removal rests on one of the anchors, and so on their one finalizer.
 func (r *runner) othersNeed(anchors []string) bool {
 	return slices.ContainsFunc(r.Keys(), func(key model.Key) bool {
-		s := r.Situation(key)
+		s := r.Snapshot(key)
 		return key != r.key && s != nil && s.Object != nil && s.Request != nil && !s.Phase.Ended() &&
 			slices.ContainsFunc(s.Request.Anchors, func(uid string) bool { return slices.Contains(anchors, uid) })
 	})

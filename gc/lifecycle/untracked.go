@@ -31,8 +31,8 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	}
 	life.HandedOff = life.HandedOff || moved
 	r.spec = v1alpha1.Spec{}
-	if life.Footprint != "" {
-		if err := json.Unmarshal([]byte(life.Footprint), &r.spec); err != nil {
+	if life.LastSpec != "" {
+		if err := json.Unmarshal([]byte(life.LastSpec), &r.spec); err != nil {
 			return err
 		}
 	}
@@ -40,7 +40,7 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 	if err != nil {
 		return err
 	}
-	own := !life.HandedOff && r.trusted() && r.spec.ServiceAccountName == "" && life.Footprint != ""
+	own := !life.HandedOff && r.trusted() && r.spec.ServiceAccountName == "" && life.LastSpec != ""
 	if !first && !life.Offboarding && life.Request == nil && (!own || cluster.Remaining() == 0) {
 		r.disconnect()
 		r.accompany(ctx)
@@ -65,7 +65,7 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 		r.dropLink()
 	case first && r.link != nil:
 		r.unreachable = nil
-	case first && len(r.spec.Policy().Guard) > 0 && life.Footprint != "":
+	case first && len(r.spec.Policy().Guard) > 0 && life.LastSpec != "":
 		// It was deleted while no daemon ran. The guard's policy is on the target.
 		if r.unreachable = r.checkGrants(ctx); r.unreachable == nil {
 			r.unreachable = r.connect(ctx)
@@ -109,7 +109,7 @@ func (r *runner) untracked(ctx context.Context, moved bool) error {
 }
 
 func (r *runner) loadIdentityIfReachable(ctx context.Context) error {
-	if r.life.Footprint == "" || r.checkReach() != nil {
+	if r.life.LastSpec == "" || r.checkReach() != nil {
 		return &problem{"NotGranted", "it never had a credential"}
 	}
 	return r.loadIdentity(ctx)
@@ -156,6 +156,6 @@ func (r *runner) reportUntracked(ctx context.Context, test func(plan.Verdict) bo
 			verdicts[i].Keep = leak
 		}
 	}
-	r.settle(collect.Strand(verdicts, func(plan.Verdict) plan.Keep { return leak }))
+	r.settle(collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return leak }))
 	return nil
 }

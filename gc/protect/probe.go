@@ -18,7 +18,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// registrationLag is how long a new claim may take to reach the API server's admission chain.
+// registrationLag is how long a new protection may take to reach the API server's admission chain.
 const registrationLag = 3 * time.Second
 
 // probe is a dry run that is under way.
@@ -40,7 +40,7 @@ func (w *Webhook) hear(uid string) {
 
 // prove returns nil once the API server has called about an anchor. If patient,
 // it gives the registration time, so that Ready does not flicker at a start.
-func (w *Webhook) prove(ctx context.Context, s *lifecycle.Situation, anchor witness, patient bool) error {
+func (w *Webhook) prove(ctx context.Context, s *lifecycle.Snapshot, anchor witness, patient bool) error {
 	deadline := time.Now().Add(registrationLag)
 	for pause := 20 * time.Millisecond; ; pause *= 2 {
 		members := anchor.Among(protected(s))

@@ -22,7 +22,7 @@ import (
 // trustFor is how long a check serves. A cluster is looked at more seldom than that when nothing happens.
 const trustFor = 5 * time.Minute
 
-// protector makes one cluster's claims, and checks that they work.
+// protector makes one cluster's protections, and checks that they work.
 type protector struct {
 	*Webhook
 	key model.Key
@@ -34,8 +34,8 @@ type protector struct {
 	report  lifecycle.Report
 }
 
-// Companion returns the one for a cluster.
-func (w *Webhook) Companion(key model.Key) lifecycle.Companion {
+// SubReconciler returns the one for a cluster.
+func (w *Webhook) SubReconciler(key model.Key) lifecycle.SubReconciler {
 	return &protector{Webhook: w, key: key, retries: owned.Retries}
 }
 
@@ -56,8 +56,8 @@ func unready(reason, message string) lifecycle.Report {
 	return r
 }
 
-// Reconcile leaves the claims alone while the anchors are unknown.
-func (p *protector) Reconcile(ctx context.Context, s *lifecycle.Situation) lifecycle.Report {
+// Reconcile leaves the protections alone while the anchors are unknown.
+func (p *protector) Reconcile(ctx context.Context, s *lifecycle.Snapshot) lifecycle.Report {
 	live := protected(s)
 	switch {
 	case s.Object == nil && !s.Untracked && !s.HandedOff:
@@ -90,10 +90,10 @@ func (p *protector) withdraw(r lifecycle.Report) {
 	p.retries.Reset()
 }
 
-func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []*model.Meta) {
-	claims, witnesses := claimsOf(s, live)
+func (p *protector) protect(ctx context.Context, s *lifecycle.Snapshot, live []*model.Meta) {
+	protections, witnesses := protectionsOf(s, live)
 	faults, _ := p.health()
-	basis := owned.Literal([]any{claims, faults, s.Spec.ServiceAccountName})
+	basis := owned.Literal([]any{protections, faults, s.Spec.ServiceAccountName})
 	if basis == p.basis && time.Now().Before(p.due) {
 		return
 	}
@@ -101,7 +101,7 @@ func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []
 		p.basis = basis
 		p.retries.Reset()
 	}
-	p.report = p.check(ctx, s, claims, witnesses)
+	p.report = p.check(ctx, s, protections, witnesses)
 	if p.report.Unready == nil || !p.Serving {
 		p.retries.Reset()
 		p.due = time.Now().Add(trustFor)
@@ -110,48 +110,48 @@ func (p *protector) protect(ctx context.Context, s *lifecycle.Situation, live []
 	}
 }
 
-// witness is an anchor that has an object by which its claim can be probed.
+// witness is an anchor that has an object by which its protection can be probed.
 type witness struct {
 	lifecycle.Anchor
 	foreign bool
 }
 
-func claimsOf(s *lifecycle.Situation, live []*model.Meta) (claims []claim, witnesses []witness) {
-	var holders []claim
+func protectionsOf(s *lifecycle.Snapshot, live []*model.Meta) (protections []protection, witnesses []witness) {
+	var namespaces []protection
 	for _, a := range s.Anchors {
 		if a.Namespace != "" && len(validation.IsDNS1123Label(a.Namespace)) > 0 {
 			continue // nothing can be there, and the API server would refuse the whole registration
 		}
 		foreign := !a.Kind.Builtin && s.AnchorCRDs[a.Kind.Plural()] == ""
-		claims = append(claims, claim{Cluster: s.Key, place: place{a.Kind.Group, a.Kind.Resource, a.Namespace, a.Name}, Labels: a.Labels, Foreign: foreign})
+		protections = append(protections, protection{Cluster: s.Key, place: place{a.Kind.Group, a.Kind.Resource, a.Namespace, a.Name}, Labels: a.Labels, Foreign: foreign})
 		if len(a.Among(live)) == 0 {
 			continue
 		}
 		witnesses = append(witnesses, witness{a, foreign})
-		holder := claim{Cluster: s.Key, place: place{Resource: kube.Namespaces.Resource, Name: a.Namespace}, Holder: true}
-		if a.Namespace != "" && !slices.ContainsFunc(holders, holder.equal) {
-			holders = append(holders, holder)
+		namespace := protection{Cluster: s.Key, place: place{Resource: kube.Namespaces.Resource, Name: a.Namespace}, ForNamespace: true}
+		if a.Namespace != "" && !slices.ContainsFunc(namespaces, namespace.equal) {
+			namespaces = append(namespaces, namespace)
 		}
 	}
-	return append(claims, holders...), witnesses
+	return append(protections, namespaces...), witnesses
 }
 
-func (p *protector) check(ctx context.Context, s *lifecycle.Situation, claims []claim, witnesses []witness) lifecycle.Report {
+func (p *protector) check(ctx context.Context, s *lifecycle.Snapshot, protections []protection, witnesses []witness) lifecycle.Report {
 	message := "admission refuses a DELETE of an anchor, or of its namespace"
 	if p.key.Namespace != p.Namespace {
-		granted, err := grantedOf(ctx, s.Identity, claims)
+		granted, err := grantedOf(ctx, s.Identity, protections)
 		if errors.Is(err, errMayNotDelete) {
 			p.set(p.key, nil)
 			return unready("NotGranted", err.Error())
 		} else if err != nil {
 			return unready("RightsUnknown", err.Error())
 		}
-		if len(granted) < len(claims) {
+		if len(granted) < len(protections) {
 			message = "admission refuses a DELETE of an anchor, but not of its namespace, which the cluster's identity may not delete"
 		}
-		claims = granted
+		protections = granted
 	}
-	p.set(p.key, claims)
+	p.set(p.key, protections)
 	if !p.Serving {
 		return noWebhook
 	}
@@ -169,10 +169,10 @@ func (p *protector) check(ctx context.Context, s *lifecycle.Situation, claims []
 var errMayNotDelete = errors.New("a TrackedCluster may protect only what its identity may delete")
 
 // grantedOf drops the namespaces that a tenant may not delete, and fails for such an anchor.
-func grantedOf(ctx context.Context, identity *kube.Conn, claims []claim) (granted []claim, err error) {
+func grantedOf(ctx context.Context, identity *kube.Conn, protections []protection) (granted []protection, err error) {
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
-	for _, c := range claims {
+	for _, c := range protections {
 		asked := &authorizationv1.ResourceAttributes{Verb: "delete", Group: c.Group, Resource: c.Resource, Namespace: c.Namespace, Name: c.Name}
 		if c.Group == "" && c.Resource == kube.Namespaces.Resource {
 			asked.Namespace = c.Name // as in the request itself
@@ -184,7 +184,7 @@ func grantedOf(ctx context.Context, identity *kube.Conn, claims []claim) (grante
 			return nil, fmt.Errorf("ask whether the identity may delete the anchors: %w", err)
 		case review.Status.Allowed:
 			granted = append(granted, c)
-		case !c.Holder:
+		case !c.ForNamespace:
 			return nil, fmt.Errorf("%w: let it delete the anchor's %s", errMayNotDelete, c.Resource)
 		}
 	}

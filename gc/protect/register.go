@@ -17,7 +17,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// Run keeps the registration in line with the claims until ctx ends. It leaves
+// Run keeps the registration in line with the protections until ctx ends. It leaves
 // it in place then, so that the anchors stay protected.
 func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 	select {
@@ -70,12 +70,12 @@ func (w *Webhook) keep(ctx context.Context, clusters Clusters) (done bool, err e
 	blank := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.name(), Labels: owned.Labels(w.Namespace)}}
 	fill := func(live *registrationv1.ValidatingWebhookConfiguration) {
 		registered := parse(live.Webhooks)
-		claims := w.wanted(registered, clusters.Keys())
+		protections := w.wanted(registered, clusters.Keys())
 		if w.Serving {
-			live.Webhooks = render(claims, w.client)
+			live.Webhooks = render(protections, w.client)
 		} else if len(live.Webhooks) > 0 {
-			claims = slices.DeleteFunc(claims, func(c claim) bool { return registered[c.Cluster] == nil })
-			live.Webhooks = render(claims, live.Webhooks[0].ClientConfig)
+			protections = slices.DeleteFunc(protections, func(c protection) bool { return registered[c.Cluster] == nil })
+			live.Webhooks = render(protections, live.Webhooks[0].ClientConfig)
 		}
 	}
 	if !w.Serving {
@@ -96,22 +96,22 @@ func (w *Webhook) keep(ctx context.Context, clusters Clusters) (done bool, err e
 	return false, nil
 }
 
-// wanted returns all claims. The first time, a cluster whose anchors are not
+// wanted returns all protections. The first time, a cluster whose anchors are not
 // known yet gets back those that the last run registered for it.
-func (w *Webhook) wanted(registered map[model.Key][]claim, keys []model.Key) []claim {
+func (w *Webhook) wanted(registered map[model.Key][]protection, keys []model.Key) []protection {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	select {
 	case <-w.loaded:
 	default:
 		for _, key := range keys {
-			if _, known := w.claims[key]; !known {
+			if _, known := w.protections[key]; !known {
 				w.setLocked(key, registered[key])
 			}
 		}
 		close(w.loaded)
 	}
-	return slices.Concat(slices.Collect(maps.Values(w.claims))...)
+	return slices.Concat(slices.Collect(maps.Values(w.protections))...)
 }
 
 // setFault has the protected clusters probe again when the registration fails or recovers.
@@ -129,7 +129,7 @@ func (w *Webhook) setFault(err error, clusters Clusters) {
 		w.Log.Warn("the webhook's registration could not be brought up to date", "error", err)
 	}
 	for _, key := range clusters.Keys() {
-		if s := clusters.Situation(key); s != nil && s.Spec.Protected() {
+		if s := clusters.Snapshot(key); s != nil && s.Spec.Protected() {
 			s.Wake()
 		}
 	}

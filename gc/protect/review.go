@@ -85,22 +85,22 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 		return []string{"inventoryd is starting, and does not know yet whether it protects " + m.Ref().String() + ": try again."}
 	}
 	refused := map[model.Key]bool{}
-	for _, c := range w.claimsOn(request.Resource, old) {
-		if refused[c.Cluster] || (m.Moving && !c.Holder) {
+	for _, c := range w.protectionsOn(request.Resource, old) {
+		if refused[c.Cluster] || (m.Moving && !c.ForNamespace) {
 			continue
 		}
-		s := situation(ctx, clusters, c.Cluster)
+		s := snapshot(ctx, clusters, c.Cluster)
 		var words string
 		switch {
 		case s != nil && s.Offboarding:
-		case s == nil && !c.Holder && c.Name != "" && !dryRun && !m.MarkedForRemoval:
+		case s == nil && !c.ForNamespace && c.Name != "" && !dryRun && !m.MarkedForRemoval:
 			// Its target is slow to answer. That must not lose the request.
 			clusters.DeleteRefused(c.Cluster, m, request.UserInfo.Username)
 			words = fmt.Sprintf("inventoryd protects %s, an anchor of the cluster %s. Its removal is now scheduled for the end of the grace period, "+
 				"which starts once inventoryd has taken the cluster up: see status.removeAt. %s", m.Ref(), c.Cluster, howToCancel(c.Cluster))
 		case s == nil || s.AnchorErr != nil || clusters.Err() != nil:
 			words = fmt.Sprintf("inventoryd protects %s for the cluster %s, whose state it cannot read just now. Nothing was scheduled: try again.", m.Ref(), c.Cluster)
-		case c.Holder:
+		case c.ForNamespace:
 			words = refuseNamespace(s, m)
 		case c.Name == "" && w.spare(s, m, dryRun):
 		default:
@@ -115,43 +115,43 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 	return refusals
 }
 
-// claimsOn puts the claims on an anchor first: it may be the namespace of another.
-func (w *Webhook) claimsOn(resource metav1.GroupVersionResource, old *metav1.PartialObjectMetadata) []claim {
+// protectionsOn puts the protections on an anchor first: it may be the namespace of another.
+func (w *Webhook) protectionsOn(resource metav1.GroupVersionResource, old *metav1.PartialObjectMetadata) []protection {
 	at := place{Group: resource.Group, Resource: resource.Resource, Namespace: old.Namespace}
 	named := at
 	named.Name = old.Name
 	w.mu.Lock()
 	byName, byLabels := w.index[named], w.index[at]
 	w.mu.Unlock()
-	var anchors, holders []claim
+	var anchors, namespaces []protection
 	for _, c := range slices.Concat(byName, byLabels) {
-		if c.Holder {
-			holders = append(holders, c)
+		if c.ForNamespace {
+			namespaces = append(namespaces, c)
 		} else if labels.SelectorFromValidatedSet(c.Labels).Matches(labels.Set(old.Labels)) {
 			anchors = append(anchors, c)
 		}
 	}
-	return append(anchors, holders...)
+	return append(anchors, namespaces...)
 }
 
-// situation waits for a cluster that has not been taken up since the start. It returns nil if ctx ends first.
-func situation(ctx context.Context, clusters Clusters, key model.Key) *lifecycle.Situation {
+// snapshot waits for a cluster that has not been taken up since the start. It returns nil if ctx ends first.
+func snapshot(ctx context.Context, clusters Clusters, key model.Key) *lifecycle.Snapshot {
 	for {
-		if s := clusters.Situation(key); s != nil || !pace.Sleep(ctx, 5*time.Millisecond) {
+		if s := clusters.Snapshot(key); s != nil || !pace.Sleep(ctx, 5*time.Millisecond) {
 			return s
 		}
 	}
 }
 
 // protected returns the anchors that are alive and not on the move.
-func protected(s *lifecycle.Situation) []*model.Meta {
+func protected(s *lifecycle.Snapshot) []*model.Meta {
 	return slices.DeleteFunc(s.Live(), func(m *model.Meta) bool { return m.Moving })
 }
 
 // spare lets one of the objects that labels choose go while another stays, as
 // when Helm prunes a revision. Those already let go do not count, so no burst
 // of DELETEs can take them all.
-func (w *Webhook) spare(s *lifecycle.Situation, m *model.Meta, dryRun bool) bool {
+func (w *Webhook) spare(s *lifecycle.Snapshot, m *model.Meta, dryRun bool) bool {
 	var members []*model.Meta
 	live := protected(s)
 	for _, anchor := range s.Anchors {
@@ -169,7 +169,7 @@ func (w *Webhook) spare(s *lifecycle.Situation, m *model.Meta, dryRun bool) bool
 	return spare
 }
 
-func refuseAnchor(s *lifecycle.Situation, m *model.Meta, dryRun bool) string {
+func refuseAnchor(s *lifecycle.Snapshot, m *model.Meta, dryRun bool) string {
 	when := schedule(s)
 	if when == "" {
 		verb := "is now"
@@ -183,7 +183,7 @@ func refuseAnchor(s *lifecycle.Situation, m *model.Meta, dryRun bool) string {
 	return fmt.Sprintf("inventoryd protects %s, an anchor of the cluster %s. %s %s", m.Ref(), s.Key, when, howToCancel(s.Key))
 }
 
-func refuseNamespace(s *lifecycle.Situation, namespace *model.Meta) string {
+func refuseNamespace(s *lifecycle.Snapshot, namespace *model.Meta) string {
 	live := slices.DeleteFunc(protected(s), func(m *model.Meta) bool { return m.Namespace != namespace.Name })
 	if len(live) == 0 {
 		return ""
@@ -197,7 +197,7 @@ func refuseNamespace(s *lifecycle.Situation, namespace *model.Meta) string {
 }
 
 // schedule describes a removal that is already under way.
-func schedule(s *lifecycle.Situation) string {
+func schedule(s *lifecycle.Snapshot) string {
 	switch {
 	case s.Phase == model.Scheduled:
 		return "Its removal is scheduled for " + s.RemoveAt.Time().Format(time.RFC3339) + "."

@@ -44,7 +44,7 @@ type Clusters interface {
 	Started() <-chan struct{}
 	Err() error
 	Keys() []model.Key
-	Situation(model.Key) *lifecycle.Situation
+	Snapshot(model.Key) *lifecycle.Snapshot
 	DeleteRefused(key model.Key, anchor *model.Meta, user string)
 }
 
@@ -54,13 +54,13 @@ type Webhook struct {
 	authority *authority
 	client    registrationv1.WebhookClientConfig
 	changed   pace.Signal
-	// loaded is closed once the claims include those of the last run.
+	// loaded is closed once the protections include those of the last run.
 	loaded chan struct{}
 
 	mu sync.Mutex
-	// claims has an entry, which may be empty, for each cluster whose needs are known.
-	claims map[model.Key][]claim
-	index  map[place][]claim
+	// protections has an entry, which may be empty, for each cluster whose needs are known.
+	protections map[model.Key][]protection
+	index       map[place][]protection
 	// fault says why the registration is not as it should be, and faults counts the changes to that.
 	fault  error
 	faults int
@@ -73,7 +73,7 @@ type Webhook struct {
 func New(config Config) (*Webhook, error) {
 	w := &Webhook{
 		Config: config, changed: pace.NewSignal(), loaded: make(chan struct{}),
-		claims: map[model.Key][]claim{}, index: map[place][]claim{}, probes: map[*probe]struct{}{}, letGo: map[string]time.Time{},
+		protections: map[model.Key][]protection{}, index: map[place][]protection{}, probes: map[*probe]struct{}{}, letGo: map[string]time.Time{},
 	}
 	if !w.Serving {
 		if w.URL != "" {
@@ -112,26 +112,26 @@ func (w *Webhook) TLSConfig() *tls.Config {
 	return &tls.Config{MinVersion: tls.VersionTLS12, NextProtos: []string{"h2", "http/1.1"}, GetCertificate: w.authority.certificate}
 }
 
-// set replaces a cluster's claims, and tells whether that changed any.
-func (w *Webhook) set(key model.Key, claims []claim) bool {
+// set replaces a cluster's protections, and tells whether that changed any.
+func (w *Webhook) set(key model.Key, protections []protection) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.setLocked(key, claims)
+	return w.setLocked(key, protections)
 }
 
-func (w *Webhook) setLocked(key model.Key, claims []claim) bool {
-	earlier := w.claims[key]
-	if w.claims[key] = claims; slices.EqualFunc(earlier, claims, claim.equal) {
+func (w *Webhook) setLocked(key model.Key, protections []protection) bool {
+	earlier := w.protections[key]
+	if w.protections[key] = protections; slices.EqualFunc(earlier, protections, protection.equal) {
 		return false
 	}
 	for _, c := range earlier {
 		// A new slice, since a request may be reading the old one.
-		w.index[c.place] = slices.DeleteFunc(slices.Clone(w.index[c.place]), func(o claim) bool { return o.Cluster == key })
+		w.index[c.place] = slices.DeleteFunc(slices.Clone(w.index[c.place]), func(o protection) bool { return o.Cluster == key })
 		if len(w.index[c.place]) == 0 {
 			delete(w.index, c.place)
 		}
 	}
-	for _, c := range claims {
+	for _, c := range protections {
 		w.index[c.place] = append(w.index[c.place], c)
 	}
 	w.changed.Raise()

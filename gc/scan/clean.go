@@ -146,8 +146,8 @@ func (c *Cleaning) stillGone(ctx context.Context, cluster *Cluster) error {
 		c.tracked.Store(tracked)
 		c.looks[cluster.system] = fresh
 	}
-	for _, claim := range cluster.claims {
-		if c.looks[cluster.system].census.Alive(claim.Claim) {
+	for _, attribution := range cluster.attributions {
+		if c.looks[cluster.system].census.Alive(attribution.Attribution) {
 			return ErrBack
 		}
 	}

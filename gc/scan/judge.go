@@ -22,7 +22,7 @@ import (
 func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 	byName := map[string]*Cluster{}
 	for _, o := range s.suspects {
-		own, rival := o.sortClaims()
+		own, rival := o.sortAttributions()
 		if rival != nil {
 			s.standing[o.UID] = rival
 			continue
@@ -37,21 +37,21 @@ func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 			c = &Cluster{Preset: own.system.Name, Namespace: own.Cluster.Namespace, Name: cmp.Or(own.Cluster.Name, own.Marker), system: own.system}
 			byName[name], clusters = c, append(clusters, c)
 		}
-		if c.objects = append(c.objects, o.Meta); !slices.Contains(c.claims, own) {
-			c.claims = append(c.claims, own)
+		if c.objects = append(c.objects, o.Meta); !slices.Contains(c.attributions, own) {
+			c.attributions = append(c.attributions, own)
 		}
 	}
 	s.suspects = nil
 	return clusters, covered
 }
 
-// sortClaims picks the claim of the system that wrote the object. A marker that
+// sortAttributions picks the attribution of the system that wrote the object. A marker that
 // was only copied from elsewhere is a rival only if its cluster is seen to live.
-func (o suspect) sortClaims() (own, rival *claim) {
-	own = o.claims[max(0, slices.IndexFunc(o.claims, func(c *claim) bool { return c.wrote(o.Meta) }))]
-	for _, c := range o.claims {
+func (o suspect) sortAttributions() (own, rival *attribution) {
+	own = o.attributions[max(0, slices.IndexFunc(o.attributions, func(c *attribution) bool { return c.wrote(o.Meta) }))]
+	for _, c := range o.attributions {
 		blind := c.system.blind != ""
-		inDoubt := blind || c.system.census.Doubt(c.Claim, o.Created) != ""
+		inDoubt := blind || c.system.census.Doubt(c.Attribution, o.Created) != ""
 		if c.alive() || (c == own && blind) || (c != own && inDoubt && c.wrote(o.Meta)) {
 			return own, c
 		}
@@ -59,15 +59,15 @@ func (o suspect) sortClaims() (own, rival *claim) {
 	return own, nil
 }
 
-// spec joins what the preset says of each of the cluster's claims.
+// spec joins what the preset says of each of the cluster's attributions.
 func (c *Cluster) spec() (v1alpha1.Spec, *match.Rules) {
 	var spec v1alpha1.Spec
 	var anchors []string
-	for _, claim := range c.claims {
-		own := c.system.SpecFor(claim.Claim)
+	for _, attribution := range c.attributions {
+		own := c.system.SpecFor(attribution.Attribution)
 		own.Match = append(spec.Match, own.Match...)
-		if spec = own; claim.OwnerUID != "" {
-			anchors = append(anchors, claim.OwnerUID)
+		if spec = own; attribution.OwnerUID != "" {
+			anchors = append(anchors, attribution.OwnerUID)
 		}
 	}
 	return spec, match.Compile(c.key(), &spec, anchors)
@@ -96,8 +96,8 @@ func (s *scanner) judge(c *Cluster) bool {
 		in.Objects = append(in.Objects, o)
 		written, made = max(written, record.Written), made || record.Origin == model.Created
 	}
-	for _, claim := range c.claims {
-		c.Doubt = cmp.Or(c.Doubt, c.system.census.Doubt(claim.Claim, written))
+	for _, attribution := range c.attributions {
+		c.Doubt = cmp.Or(c.Doubt, c.system.census.Doubt(attribution.Attribution, written))
 	}
 	if len(in.Objects) == 0 || (c.Doubt != "" && !made) {
 		return false // the markers were rendered or copied, and the cluster may never have been here

@@ -91,33 +91,33 @@ func (s *scanner) kinds() (kinds []*model.Kind) {
 	return kinds
 }
 
-// suspect is an object and the claims of its markers.
+// suspect is an object and the attributions of its markers.
 type suspect struct {
 	*model.Meta
-	claims []*claim
+	attributions []*attribution
 }
 
 func (s *scanner) see(kind *model.Kind, item *metav1.PartialObjectMetadata) {
 	s.listed++
 	o := preset.ObjectOf(kind.GroupKind, item)
-	var claims []*claim
+	var attributions []*attribution
 	for _, system := range s.systems {
 		system.census.Add(o)
-		if c := system.claimOn(o); c != nil {
-			claims = append(claims, c)
+		if c := system.attributionOn(o); c != nil {
+			attributions = append(attributions, c)
 		}
 	}
-	if len(claims) == 0 {
+	if len(attributions) == 0 {
 		return
 	}
-	if i := slices.IndexFunc(claims, (*claim).alive); i >= 0 {
-		s.standing[string(item.UID)] = claims[i]
-	} else if !slices.ContainsFunc(claims, func(c *claim) bool { return c.system.blind == "" }) {
-		s.standing[string(item.UID)] = claims[0]
+	if i := slices.IndexFunc(attributions, (*attribution).alive); i >= 0 {
+		s.standing[string(item.UID)] = attributions[i]
+	} else if !slices.ContainsFunc(attributions, func(c *attribution) bool { return c.system.blind == "" }) {
+		s.standing[string(item.UID)] = attributions[0]
 	} else {
 		m := observe.MetaOf(kind, item)
-		s.suspects = append(s.suspects, suspect{m, claims})
-		for _, c := range claims {
+		s.suspects = append(s.suspects, suspect{m, attributions})
+		for _, c := range attributions {
 			c.newest = max(c.newest, m.Created)
 		}
 	}

@@ -27,7 +27,7 @@ type Removal struct {
 	cleaning *Cleaning
 	job      collect.Job
 	anchors  []v1alpha1.Anchor
-	// scanned holds, by UID, the objects as they were when their claim was found dead.
+	// scanned holds, by UID, the objects as they were when their attribution was found dead.
 	scanned map[string]*model.Meta
 	// confirmed is nil until the run, and then holds the plan by UID.
 	confirmed map[string]*plan.Verdict
@@ -85,8 +85,8 @@ func (r *Removal) rival(tx *store.Tx, m *model.Meta) string {
 	if name := r.cleaning.tracked.Load().covering(r.Cluster.String(), m); name != "" {
 		return name
 	}
-	if claim := r.cleaning.standing[m.UID]; claim != nil {
-		return claim.String()
+	if attribution := r.cleaning.standing[m.UID]; attribution != nil {
+		return attribution.String()
 	}
 	for _, ref := range m.Owners {
 		if owner := r.live(ref.UID); owner != nil && r.scanned[ref.UID] == nil {

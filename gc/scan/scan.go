@@ -21,7 +21,7 @@ import (
 // Options say where to look, and what to report. The zero value of each but Conn serves.
 type Options struct {
 	Conn *kube.Conn
-	// Presets, Namespace and Clusters narrow the report. What they leave out can still claim an object.
+	// Presets, Namespace and Clusters narrow the report. What they leave out can still keep an object.
 	Presets   []string
 	Namespace string
 	Clusters  []string
@@ -98,9 +98,9 @@ type Cluster struct {
 	Doubt    string
 	Findings []Finding
 
-	system  *system
-	claims  []*claim
-	objects []*model.Meta
+	system       *system
+	attributions []*attribution
+	objects      []*model.Meta
 }
 
 func (c *Cluster) localName() string {
@@ -146,8 +146,8 @@ type scanner struct {
 	listed  int
 	// suspects carry markers, and none of a cluster known to be alive.
 	suspects []suspect
-	// standing holds, by UID, a claim on the object by a cluster that may be alive.
-	standing map[string]*claim
+	// standing holds, by UID, an attribution on the object by a cluster that may be alive.
+	standing map[string]*attribution
 	faults   map[model.GroupKind]error
 }
 
@@ -156,7 +156,7 @@ func Run(ctx context.Context, o Options) (*Report, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	s := &scanner{Options: o, began: time.Now(), standing: map[string]*claim{}}
+	s := &scanner{Options: o, began: time.Now(), standing: map[string]*attribution{}}
 	var err error
 	if s.catalog, err = o.Conn.Discover(ctx, nil); err != nil {
 		return nil, err

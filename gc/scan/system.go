@@ -21,14 +21,14 @@ type system struct {
 	// blind says why its anchors cannot be seen, if they cannot.
 	blind string
 	// absent is true if that is only because none is kept on this API server.
-	absent bool
-	claims map[preset.Claim]*claim
-	marked int
+	absent       bool
+	attributions map[preset.Attribution]*attribution
+	marked       int
 }
 
-// claim is shared by all the objects whose markers say the same.
-type claim struct {
-	preset.Claim
+// attribution is shared by all the objects whose markers say the same.
+type attribution struct {
+	preset.Attribution
 	system *system
 	// newest is when the last of its suspects was created, in Unix seconds.
 	newest int64
@@ -36,14 +36,14 @@ type claim struct {
 	managers []string
 }
 
-func (c *claim) alive() bool { return c.system.census.Alive(c.Claim) }
+func (c *attribution) alive() bool { return c.system.census.Alive(c.Attribution) }
 
-func (c *claim) String() string { return c.system.Name + "/" + c.Claim.String() }
+func (c *attribution) String() string { return c.system.Name + "/" + c.Attribution.String() }
 
-// wrote tells whether the claim's system has itself written to an object.
-func (c *claim) wrote(m *model.Meta) bool {
+// wrote tells whether the attribution's system has itself written to an object.
+func (c *attribution) wrote(m *model.Meta) bool {
 	if c.managers == nil {
-		for _, rule := range c.system.SpecFor(c.Claim).Match {
+		for _, rule := range c.system.SpecFor(c.Attribution).Match {
 			c.managers = append(c.managers, rule.Managers...)
 		}
 	}
@@ -51,7 +51,7 @@ func (c *claim) wrote(m *model.Meta) bool {
 }
 
 func newSystem(p preset.Preset, catalog *kube.Catalog) *system {
-	s := &system{Preset: p, census: p.Census(), claims: map[preset.Claim]*claim{}}
+	s := &system{Preset: p, census: p.Census(), attributions: map[preset.Attribution]*attribution{}}
 	s.blind, s.absent = s.census.Elsewhere(), p.Member
 	for _, kind := range s.census.Kinds() {
 		if err := catalog.Broken[kind.Group]; err != nil {
@@ -63,15 +63,15 @@ func newSystem(p preset.Preset, catalog *kube.Catalog) *system {
 	return s
 }
 
-func (s *system) claimOn(o preset.Object) *claim {
-	found, ok := s.Claim(o)
+func (s *system) attributionOn(o preset.Object) *attribution {
+	found, ok := s.Attribution(o)
 	if !ok {
 		return nil
 	}
-	if s.marked++; s.claims[found] == nil {
-		s.claims[found] = &claim{Claim: found, system: s}
+	if s.marked++; s.attributions[found] == nil {
+		s.attributions[found] = &attribution{Attribution: found, system: s}
 	}
-	return s.claims[found]
+	return s.attributions[found]
 }
 
 // settleTime is how long an anchor may come after its cluster's first objects,
@@ -87,7 +87,7 @@ func (s *scanner) settle(ctx context.Context, system *system) {
 	}
 	system.blind = cmp.Or(system.blind, system.census.Elsewhere())
 	var newest int64
-	for _, c := range system.claims {
+	for _, c := range system.attributions {
 		if !c.alive() {
 			newest = max(newest, c.newest)
 		}

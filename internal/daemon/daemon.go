@@ -116,7 +116,7 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 		}
 	}
 	d.syncer = mirror.New(d.Log)
-	config.Companions = append(config.Companions, d.syncer.Companion)
+	config.SubReconcilers = append(config.SubReconcilers, d.syncer.SubReconciler)
 	if d.controller, err = lifecycle.New(config); err != nil {
 		return err
 	}

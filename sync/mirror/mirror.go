@@ -2,7 +2,7 @@
 // updates copies on its target, and deletes them only through gc/collect. What it
 // must remember across restarts is in the inventory or on the copies.
 //
-// A companion follows one cluster's lifecycle. While the cluster is Active it has
+// A sub-reconciler follows one cluster's lifecycle. While the cluster is Active it has
 // a run, and that has a copier for each kind.
 package mirror
 
@@ -30,12 +30,12 @@ type Mirror struct {
 // New starts nothing.
 func New(log *slog.Logger) *Mirror { return &Mirror{log: log} }
 
-// Companion returns one cluster's syncer.
-func (m *Mirror) Companion(key model.Key) lifecycle.Companion {
-	return &companion{mirror: m, key: key}
+// SubReconciler returns one cluster's syncer.
+func (m *Mirror) SubReconciler(key model.Key) lifecycle.SubReconciler {
+	return &subReconciler{mirror: m, key: key}
 }
 
-type companion struct {
+type subReconciler struct {
 	mirror *Mirror
 	key    model.Key
 	run    *run
@@ -43,7 +43,7 @@ type companion struct {
 	spoken bool
 }
 
-func (c *companion) Reconcile(_ context.Context, s *lifecycle.Situation) lifecycle.Report {
+func (c *subReconciler) Reconcile(_ context.Context, s *lifecycle.Snapshot) lifecycle.Report {
 	if s.Object == nil || s.Spec.Sync == nil {
 		c.Close()
 		return lifecycle.Report{}
@@ -64,7 +64,7 @@ func (c *companion) Reconcile(_ context.Context, s *lifecycle.Situation) lifecyc
 }
 
 // whyIdle returns nil if the syncer may write.
-func whyIdle(s *lifecycle.Situation) *metav1.Condition {
+func whyIdle(s *lifecycle.Snapshot) *metav1.Condition {
 	switch {
 	case s.Refused:
 		return notSynced("Paused", "the spec is refused: see the condition Ready")
@@ -80,7 +80,7 @@ func whyIdle(s *lifecycle.Situation) *metav1.Condition {
 	return nil
 }
 
-func (c *companion) follow(s *lifecycle.Situation) {
+func (c *subReconciler) follow(s *lifecycle.Snapshot) {
 	if c.run != nil && c.run.serves(s) {
 		c.run.latest.Store(s)
 		return
@@ -92,7 +92,7 @@ func (c *companion) follow(s *lifecycle.Situation) {
 
 // meanwhile is the condition until the first pass has ended. After a restart
 // that is the last process's, so that the status is written only if it is news.
-func (c *companion) meanwhile(s *lifecycle.Situation) *metav1.Condition {
+func (c *subReconciler) meanwhile(s *lifecycle.Snapshot) *metav1.Condition {
 	last := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionSynced)
 	if !c.spoken && last != nil && last.ObservedGeneration == s.Object.Generation {
 		return last
@@ -101,10 +101,10 @@ func (c *companion) meanwhile(s *lifecycle.Situation) *metav1.Condition {
 }
 
 // Changed has nothing to do: each copier follows its own kind.
-func (*companion) Changed() {}
+func (*subReconciler) Changed() {}
 
 // Close returns once no write is under way.
-func (c *companion) Close() {
+func (c *subReconciler) Close() {
 	if c.run != nil {
 		c.run.stop()
 		c.mirror.runs.Delete(c.key)

@@ -28,7 +28,7 @@ type run struct {
 	adopt  bool
 	grace  time.Duration
 
-	latest  atomic.Pointer[lifecycle.Situation]
+	latest  atomic.Pointer[lifecycle.Snapshot]
 	summary atomic.Pointer[summary]
 	// news says that the summary is out of date.
 	news pace.Signal
@@ -41,7 +41,7 @@ type run struct {
 // drain is how long a run that stops waits for the answers to its writes.
 const drain = kube.Timeout
 
-func startRun(s *lifecycle.Situation, log *slog.Logger) *run {
+func startRun(s *lifecycle.Snapshot, log *slog.Logger) *run {
 	r := &run{
 		layout: layoutOf(s.Key, s.Spec.Sync, s.Job.Home), log: log, source: s.Source, target: s.Tracker,
 		adopt: s.Spec.Sync.Adopt, grace: s.Spec.GracePeriod(), news: pace.NewSignal(),
@@ -62,7 +62,7 @@ func startRun(s *lifecycle.Situation, log *slog.Logger) *run {
 	return r
 }
 
-func (r *run) serves(s *lifecycle.Situation) bool {
+func (r *run) serves(s *lifecycle.Snapshot) bool {
 	was := r.latest.Load().Object
 	return r.source == s.Source && r.target == s.Tracker && was.UID == s.Object.UID && was.Generation == s.Object.Generation
 }

@@ -10,23 +10,23 @@ import (
 // dispatch hands a new version to each tracker that it concerns. It looks only
 // at those, so its cost does not grow with the number of clusters.
 func (s *Session) dispatch(old, m *model.Meta) {
-	if holders := s.holds[m.UID]; len(holders) > 0 {
+	if trackers := s.trackersOf[m.UID]; len(trackers) > 0 {
 		authors := authorsOf(old, m)
-		for _, t := range holders {
+		for _, t := range trackers {
 			delete(t.absent, m.UID)
 			t.see(m, authors)
 		}
 	}
 	concerned := s.rules.Matching(m)
 	for _, owner := range m.Owners {
-		concerned = append(concerned, s.holds[owner.UID]...)
+		concerned = append(concerned, s.trackersOf[owner.UID]...)
 	}
 	if parent := (View{s}).namesakeParent(m); parent != nil {
-		concerned = append(concerned, s.holds[parent.UID]...)
+		concerned = append(concerned, s.trackersOf[parent.UID]...)
 	}
 	for _, t := range concerned {
-		if !t.holds(m.UID) {
-			s.adopt(t, m)
+		if !t.concerns(m.UID) {
+			s.attachTree(t, m)
 		}
 	}
 	if old == nil {
@@ -34,37 +34,37 @@ func (s *Session) dispatch(old, m *model.Meta) {
 	}
 }
 
-// adopt makes an object a tracker's concern, and with it all that descends from it.
-func (s *Session) adopt(t *Tracker, m *model.Meta) {
-	s.hold(t, m.UID)
+// attachTree makes an object a tracker's concern, and with it all that descends from it.
+func (s *Session) attachTree(t *Tracker, m *model.Meta) {
+	s.attach(t, m.UID)
 	t.see(m, nil)
 	for _, child := range (View{s}).children(m) {
-		if t.holds(child.UID) {
+		if t.concerns(child.UID) {
 			t.see(child, nil) // it was judged before its parent was known
 		} else {
-			s.adopt(t, child)
+			s.attachTree(t, child)
 		}
 	}
 	if m.Is(model.Namespace) {
 		for content := range (View{s}).Objects(func(k *model.Kind) bool { return k.Namespaced }, m.Name) {
-			if bare(content) && t.holds(content.UID) {
+			if bare(content) && t.concerns(content.UID) {
 				t.see(content, nil) // its watch was quicker than that of its namespace
 			}
 		}
 	}
 }
 
-func (s *Session) hold(t *Tracker, uid string) {
-	if !t.holds(uid) {
-		s.holds[uid] = append(s.holds[uid], t)
-		t.held[uid] = struct{}{}
+func (s *Session) attach(t *Tracker, uid string) {
+	if !t.concerns(uid) {
+		s.trackersOf[uid] = append(s.trackersOf[uid], t)
+		t.attached[uid] = struct{}{}
 	}
 }
 
-func (s *Session) unhold(t *Tracker, uid string) {
-	delete(t.held, uid)
-	if s.holds[uid] = slices.DeleteFunc(s.holds[uid], func(other *Tracker) bool { return other == t }); len(s.holds[uid]) == 0 {
-		delete(s.holds, uid)
+func (s *Session) detach(t *Tracker, uid string) {
+	delete(t.attached, uid)
+	if s.trackersOf[uid] = slices.DeleteFunc(s.trackersOf[uid], func(other *Tracker) bool { return other == t }); len(s.trackersOf[uid]) == 0 {
+		delete(s.trackersOf, uid)
 	}
 }
 
@@ -77,17 +77,17 @@ const lingerFor = 30 * time.Second
 
 func (s *Session) dispatchGone(ref model.Ref) {
 	now := time.Now()
-	for _, t := range s.holds[ref.UID] {
+	for _, t := range s.trackersOf[ref.UID] {
 		delete(t.absent, ref.UID)
 		t.seeGone(ref)
 	}
-	if len(s.holds[ref.UID]) > 0 {
+	if len(s.trackersOf[ref.UID]) > 0 {
 		s.lingering = append(s.lingering, departure{ref.UID, now})
 	}
 	for ; len(s.lingering) > 0 && now.Sub(s.lingering[0].at) > lingerFor; s.lingering = s.lingering[1:] {
 		if uid := s.lingering[0].uid; s.byUID[uid] == nil {
-			for _, t := range slices.Clone(s.holds[uid]) {
-				s.unhold(t, uid)
+			for _, t := range slices.Clone(s.trackersOf[uid]) {
+				s.detach(t, uid)
 			}
 		}
 	}
@@ -97,7 +97,7 @@ func (s *Session) dispatchGone(ref model.Ref) {
 // contentChanged tells a namespace's trackers, since it may now be shared, or no longer.
 func (s *Session) contentChanged(namespace string) {
 	if ns := (View{s}).Named(model.Namespace.Named("", namespace)); ns != nil {
-		for _, t := range s.holds[ns.UID] {
+		for _, t := range s.trackersOf[ns.UID] {
 			t.OnChange()
 		}
 	}

@@ -97,7 +97,7 @@ func (s *Session) dropFeed(f *feed) {
 	delete(s.feeds, f.feedKey)
 	for m := range f.all("") {
 		s.unindex(f, m)
-		for _, t := range s.holds[m.UID] {
+		for _, t := range s.trackersOf[m.UID] {
 			t.absent[m.UID] = absentee{m.Ref(), f.kind.Resource, f.kind.Aggregated, time.Now()}
 		}
 	}

@@ -41,9 +41,9 @@ type Session struct {
 	followed  map[model.GroupKind]int
 	trackers  map[*Tracker]struct{}
 	rules     match.Index[*Tracker]
-	// holds lists, by UID, the trackers that an object concerns.
-	holds map[string][]*Tracker
-	// lingering are deleted objects whose holds stay a while: watches have no
+	// trackersOf lists, by UID, the trackers that an object concerns.
+	trackersOf map[string][]*Tracker
+	// lingering are deleted objects that stay attached a while: watches have no
 	// order across kinds, so a child may yet turn up.
 	lingering []departure
 }
@@ -56,7 +56,7 @@ func newSession(h *Hub, t Target) *Session {
 		Target: t, hub: h, kindsChanged: make(chan struct{}, 1),
 		feeds: map[feedKey]*feed{}, byUID: map[string]*model.Meta{}, dependents: map[string]map[string]struct{}{},
 		followers: map[model.Ref][]*Follower{}, followed: map[model.GroupKind]int{},
-		trackers: map[*Tracker]struct{}{}, holds: map[string][]*Tracker{},
+		trackers: map[*Tracker]struct{}{}, trackersOf: map[string][]*Tracker{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.verifying.run, s.discovering.run, s.refreshing.run = s.verify, s.discover, s.refresh

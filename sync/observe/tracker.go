@@ -27,7 +27,7 @@ type Tracker struct {
 
 	// The session's lock guards these.
 	compiled *match.Rules
-	held     map[string]struct{}
+	attached map[string]struct{}
 	absent   map[string]absentee
 
 	// behind is true if the store has lost a sighting.
@@ -43,7 +43,7 @@ func (s *Session) Track(ctx context.Context, cluster model.Key, rules *match.Rul
 			*hook = func() {}
 		}
 	}
-	t := &Tracker{Session: s, Hooks: hooks, Cluster: cluster, held: map[string]struct{}{}, absent: map[string]absentee{}}
+	t := &Tracker{Session: s, Hooks: hooks, Cluster: cluster, attached: map[string]struct{}{}, absent: map[string]absentee{}}
 	if err := t.SetRules(ctx, rules); err != nil {
 		t.Stop()
 		return nil, err
@@ -57,8 +57,8 @@ func (t *Tracker) Stop() {
 	defer t.mu.Unlock()
 	delete(t.trackers, t)
 	t.rules.Set(t, nil)
-	for uid := range t.held {
-		t.unhold(t, uid)
+	for uid := range t.attached {
+		t.detach(t, uid)
 	}
 }
 
@@ -118,7 +118,7 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 	for _, r := range records {
 		switch {
 		case s.byUID[r.UID] != nil:
-			s.hold(t, r.UID)
+			s.attach(t, r.UID)
 		case r.Target != s.ID:
 			// It lives on an earlier incarnation's target, of which this one says nothing.
 		case !s.Covers(r.Namespace):
@@ -126,7 +126,7 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 				t.release(r, "it lies outside target.namespaces")
 			}
 		default:
-			s.hold(t, r.UID)
+			s.attach(t, r.UID)
 			t.absent[r.UID] = absentee{r.Ref, r.Resource, r.Aggregated, time.Now()}
 		}
 	}
@@ -139,24 +139,24 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 			others = append(others, m)
 		}
 	}
-	for uid := range t.held {
+	for uid := range t.attached {
 		if s.byUID[uid] == nil {
 			others = append(others, view.Dependents(uid)...)
 		}
 	}
 	for _, m := range s.byUID {
-		if rules.Matches(m) || (len(t.held) > 0 && t.holds(m.UID)) {
+		if rules.Matches(m) || (len(t.attached) > 0 && t.concerns(m.UID)) {
 			consider(m)
 		}
 	}
 	for _, m := range append(roots, others...) {
-		s.adopt(t, m)
+		s.attachTree(t, m)
 	}
 	return len(t.absent) > 0
 }
 
-func (t *Tracker) holds(uid string) bool {
-	_, ok := t.held[uid]
+func (t *Tracker) concerns(uid string) bool {
+	_, ok := t.attached[uid]
 	return ok
 }
 
@@ -237,9 +237,9 @@ func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) err
 		}
 	})
 	if cached != nil {
-		t.adopt(t, m)
+		t.attachTree(t, m)
 	} else {
-		t.hold(t, m.UID)
+		t.attach(t, m.UID)
 		t.absent[m.UID] = absentee{m.Ref(), m.Kind.Resource, m.Kind.Aggregated, time.Now()}
 	}
 	t.mu.Unlock()

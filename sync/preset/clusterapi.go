@@ -29,11 +29,11 @@ var clusterAPI = Preset{
 	},
 	// KubeVirt's provider puts the API server's Service there.
 	namesakeDoubt: "a Cluster of that name lives in another namespace, and its provider may use this one for its infrastructure",
-	claim: func(o Object) (Claim, bool) {
+	attribution: func(o Object) (Attribution, bool) {
 		if o.Namespace == "" || isCopy(o) {
-			return Claim{}, false
+			return Attribution{}, false
 		}
-		return claimOf(Cluster{o.Namespace, o.Labels[clusterAPIMarker]})
+		return attributionOf(Cluster{o.Namespace, o.Labels[clusterAPIMarker]})
 	},
 }
 

@@ -28,12 +28,12 @@ func TestClusterAPI(t *testing.T) {
 
 	assert.True(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-a", "dev")))
 	assert.False(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-b", "dev")))
-	assert.False(t, claims(clusterAPI, secret("")))
-	claim, _ := clusterAPI.Claim(secret("team-a"))
+	assert.False(t, attributions(clusterAPI, secret("")))
+	attribution, _ := clusterAPI.Attribution(secret("team-a"))
 	census := clusterAPI.Census()
 	census.Add(object(clusterAPI.Anchor.GroupKind, "team-b", "prod"))
-	assert.Empty(t, census.Doubt(claim, 0))
+	assert.Empty(t, census.Doubt(attribution, 0))
 	census.Add(object(clusterAPI.Anchor.GroupKind, "team-b", "dev"))
-	assert.Contains(t, census.Doubt(claim, 0), "another namespace")
-	assert.Equal(t, leave, clusterAPI.SpecFor(claim).Removal.Leave, "a scan leaves the machines too")
+	assert.Contains(t, census.Doubt(attribution, 0), "another namespace")
+	assert.Equal(t, leave, clusterAPI.SpecFor(attribution).Removal.Leave, "a scan leaves the machines too")
 }

@@ -34,17 +34,17 @@ var helm = Preset{
 		name := o.Labels["name"]
 		return name, helmRecordLives(o) && strings.HasPrefix(o.Name, "sh.helm.release.v1."+name+".v")
 	},
-	claim: func(o Object) (Claim, bool) {
+	attribution: func(o Object) (Attribution, bool) {
 		// On a copy, the annotations speak of a release on another API server.
 		if o.Annotations[helmReleaseNamespace] == "" || isCopy(o) || o.Labels[karmadaManaged] != "" {
-			return Claim{}, false
+			return Attribution{}, false
 		}
-		claim, ok := claimOf(Cluster{o.Annotations[helmReleaseNamespace], o.Annotations[helmRelease]})
+		attribution, ok := attributionOf(Cluster{o.Annotations[helmReleaseNamespace], o.Annotations[helmRelease]})
 		// Flux may store a release in another namespace than the annotation names.
 		if ok && o.Labels["helm.toolkit.fluxcd.io/name"] != "" {
-			claim.keys[1] = anyNamed(claim.Cluster.Name)
+			attribution.keys[1] = anyNamed(attribution.Cluster.Name)
 		}
-		return claim, ok
+		return attribution, ok
 	},
 	vouch: func(o Object) []voucher {
 		switch name := o.Labels["name"]; {

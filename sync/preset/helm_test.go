@@ -51,7 +51,7 @@ func TestHelmCensus(t *testing.T) {
 	assert.False(t, alive(t, helm, installed("team-a"), elsewhere))
 	assert.True(t, alive(t, helm, installed("team-a", "helm.toolkit.fluxcd.io/name", "dev"), elsewhere))
 	assert.True(t, alive(t, helm, installed("team-a"), record(model.ConfigMap, "team-a", "deployed")))
-	assert.False(t, claims(helm, installed("team-a", karmadaManaged, "true")))
+	assert.False(t, attributions(helm, installed("team-a", karmadaManaged, "true")))
 }
 
 func TestHelmIsNotFooledByLabelsAlone(t *testing.T) {
@@ -61,17 +61,17 @@ func TestHelmIsNotFooledByLabelsAlone(t *testing.T) {
 }
 
 func TestHelmReleaseIsInDoubtUnlessItsEndIsOnRecord(t *testing.T) {
-	claim, _ := helm.Claim(installed("team-a"))
+	attribution, _ := helm.Attribution(installed("team-a"))
 	census := helm.Census()
 	copied := record(model.Secret, "team-a", "uninstalled")
 	copied.Labels[vclusterMarker] = "tenant"
 	for _, o := range []Object{copied, record(model.Secret, "team-b", "uninstalled"), record(model.Secret, "team-a", "superseded")} {
 		census.Add(o)
-		assert.NotEmpty(t, census.Doubt(claim, 0))
+		assert.NotEmpty(t, census.Doubt(attribution, 0))
 	}
 	end := record(model.Secret, "team-a", "uninstalled")
 	end.Writers = []metav1.ManagedFieldsEntry{{Time: new(metav1.Unix(100, 0))}}
 	census.Add(end)
-	assert.Empty(t, census.Doubt(claim, 100))
-	assert.NotEmpty(t, census.Doubt(claim, 101), "it was installed again, with another driver")
+	assert.Empty(t, census.Doubt(attribution, 100))
+	assert.NotEmpty(t, census.Doubt(attribution, 101), "it was installed again, with another driver")
 }

@@ -107,17 +107,17 @@ func (cases ruleCases) run(t *testing.T, preset string) {
 // alive tells whether a scan that sees these objects takes o's cluster for alive.
 func alive(t *testing.T, p Preset, o Object, seen ...Object) bool {
 	t.Helper()
-	claim, ok := p.Claim(o)
-	require.True(t, ok, "%s makes no claim", o.Name)
+	attribution, ok := p.Attribution(o)
+	require.True(t, ok, "%s makes no attribution", o.Name)
 	census := p.Census()
 	for _, s := range seen {
 		census.Add(s)
 	}
-	return census.Alive(claim)
+	return census.Alive(attribution)
 }
 
-func claims(p Preset, o Object) bool {
-	_, ok := p.Claim(o)
+func attributions(p Preset, o Object) bool {
+	_, ok := p.Attribution(o)
 	return ok
 }
 

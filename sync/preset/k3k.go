@@ -34,20 +34,20 @@ var k3k = Preset{
 			}}},
 		}
 	},
-	claim: func(o Object) (Claim, bool) {
+	attribution: func(o Object) (Attribution, bool) {
 		name := o.Labels[k3kMarker]
 		if name == "" {
-			return Claim{}, false
+			return Attribution{}, false
 		}
 		if o.Namespace != "" {
-			return claimOf(Cluster{o.Namespace, name})
+			return attributionOf(Cluster{o.Namespace, name})
 		}
 		for _, owner := range o.Owners {
 			if owner.Kind == k3kAnchor.Kind && owner.Name == name && strings.HasPrefix(owner.APIVersion, k3kAnchor.Group+"/") {
 				// A living namesake may use the copy, whoever wrote it last.
-				return Claim{Cluster: Cluster{Name: name}, OwnerUID: string(owner.UID), keys: [3]key{anyNamed(name)}, clusterScoped: true}, true
+				return Attribution{Cluster: Cluster{Name: name}, OwnerUID: string(owner.UID), keys: [3]key{anyNamed(name)}, clusterScoped: true}, true
 			}
 		}
-		return Claim{}, false
+		return Attribution{}, false
 	},
 }

@@ -31,9 +31,9 @@ func TestK3k(t *testing.T) {
 	assert.True(t, alive(t, k3k, class(mine), elsewhere), "namesakes use the same class")
 	assert.False(t, alive(t, k3k, class(mine)))
 
-	claim, _ := k3k.Claim(class(mine))
-	assert.Equal(t, anchorUID, claim.OwnerUID)
-	spec := k3k.SpecFor(claim)
+	attribution, _ := k3k.Attribution(class(mine))
+	assert.Equal(t, anchorUID, attribution.OwnerUID)
+	spec := k3k.SpecFor(attribution)
 	assert.Equal(t, neverAdopted, judge(spec, class(mine), "k3k-kubelet"))
 	assert.Equal(t, unmatched, judge(spec, class(namesake), "k3k-kubelet"))
 

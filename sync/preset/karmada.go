@@ -56,11 +56,11 @@ var karmada = Preset{
 			},
 		}
 	},
-	claim: func(o Object) (Claim, bool) {
+	attribution: func(o Object) (Attribution, bool) {
 		name, ok := strings.CutPrefix(o.Annotations[karmadaWorkNamespace], karmadaSpacePrefix)
 		if !ok || o.Labels[karmadaManaged] != "true" || isCopy(o) {
-			return Claim{}, false
+			return Attribution{}, false
 		}
-		return claimOf(Cluster{Name: name})
+		return attributionOf(Cluster{Name: name})
 	},
 }

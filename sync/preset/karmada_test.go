@@ -31,5 +31,5 @@ func TestKarmada(t *testing.T) {
 
 	assert.True(t, alive(t, karmada, propagated("dev", karmadaManaged, "true"), object(karmada.Anchor.GroupKind, "", "dev")))
 	assert.False(t, alive(t, karmada, propagated("dev", karmadaManaged, "true"), object(karmada.Anchor.GroupKind, "", "dev2")))
-	assert.False(t, claims(karmada, propagated("dev")))
+	assert.False(t, attributions(karmada, propagated("dev")))
 }

@@ -32,8 +32,8 @@ type Preset struct {
 	spec func(Cluster) v1alpha1.Spec
 	// identify is nil if every object of the anchor's kind is a cluster of that name.
 	identify func(Object) (name string, ok bool)
-	// claim is nil if the system's markers name no cluster.
-	claim func(Object) (Claim, bool)
+	// attribution is nil if the system's markers name no cluster.
+	attribution func(Object) (Attribution, bool)
 	// vouch is nil if an anchor keeps alive only the cluster of its own name.
 	vouch func(Object) []voucher
 	// hints are the kinds that vouch reads besides those of anchors and waitFor, and that a census can do without.
@@ -46,7 +46,7 @@ type Preset struct {
 	doubt string
 	// namesakeDoubt says how a cluster's objects can be those of a living namesake in another namespace.
 	namesakeDoubt string
-	// markerRules returns the rules for a Claim that has a Marker.
+	// markerRules returns the rules for an Attribution that has a Marker.
 	markerRules func(marker string) []v1alpha1.Rule
 }
 

@@ -131,6 +131,6 @@ func TestSyncSourceIsMergedByField(t *testing.T) {
 	assert.Equal(t, own, source(own))
 }
 
-func TestCensusTakesAnUnknownClaimForAlive(t *testing.T) {
-	assert.True(t, vcluster.Census().Alive(Claim{}))
+func TestCensusTakesAnUnknownAttributionForAlive(t *testing.T) {
+	assert.True(t, vcluster.Census().Alive(Attribution{}))
 }

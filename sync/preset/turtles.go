@@ -24,10 +24,10 @@ var turtles = Preset{
 	},
 	// The Rancher cluster stays behind in a move, and deleting it detaches the member.
 	doubt: "`clusterctl move` may have taken it, alive, to another management cluster",
-	claim: func(o Object) (Claim, bool) {
+	attribution: func(o Object) (Attribution, bool) {
 		if o.Labels[turtlesOwnerNamespace] == "" || isCopy(o) {
-			return Claim{}, false
+			return Attribution{}, false
 		}
-		return claimOf(Cluster{o.Labels[turtlesOwnerNamespace], o.Labels[turtlesOwner]})
+		return attributionOf(Cluster{o.Labels[turtlesOwnerNamespace], o.Labels[turtlesOwner]})
 	},
 }

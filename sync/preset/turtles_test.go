@@ -20,5 +20,5 @@ func TestTurtles(t *testing.T) {
 	assert.Contains(t, resolved(t, "turtles", v1alpha1.Spec{}).Removal.Leave, "*.cluster.x-k8s.io")
 	assert.True(t, alive(t, turtles, mine, object(turtles.Anchor.GroupKind, "team-a", "dev")))
 	assert.False(t, alive(t, turtles, mine, object(turtles.Anchor.GroupKind, "team-b", "dev")))
-	assert.False(t, claims(turtles, registered(turtlesOwner, "dev")))
+	assert.False(t, attributions(turtles, registered(turtlesOwner, "dev")))
 }

@@ -50,7 +50,7 @@ var vcluster = Preset{
 	identify: func(o Object) (string, bool) {
 		return o.Name, o.Labels["app"] == "vcluster" && o.Labels["release"] == o.Name
 	},
-	claim:       vclusterClaim,
+	attribution: vclusterAttribution,
 	vouch:       vclusterVouch,
 	hints:       []model.GroupKind{model.Secret},
 	selectors:   map[model.GroupKind]string{model.Secret: helmRecords},
@@ -92,27 +92,27 @@ func vclusterScopedMarker(c Cluster) string {
 // mayBeCut allows for the dot that a cut drops.
 func mayBeCut(marker string) bool { return len(marker) >= 62 }
 
-func vclusterClaim(o Object) (Claim, bool) {
+func vclusterAttribution(o Object) (Attribution, bool) {
 	value := o.Labels[vclusterMarker]
 	if value == "" {
-		return Claim{}, false
+		return Attribution{}, false
 	}
 	if o.Namespace == "" {
 		// Inside a vcluster, Nodes and CSINodes carry its bare name.
 		if !strings.Contains(value, "-x-") && !mayBeCut(value) {
-			return Claim{}, false
+			return Attribution{}, false
 		}
 		// The value cannot always be read back, so it is compared with what each
 		// living cluster would write. The name is only for people.
-		return Claim{Cluster: vclusterBehind(value), Marker: value, keys: [3]key{writing(value)}}, true
+		return Attribution{Cluster: vclusterBehind(value), Marker: value, keys: [3]key{writing(value)}}, true
 	}
 	c := Cluster{o.Namespace, value}
 	if slices.ContainsFunc(o.Owners, func(r metav1.OwnerReference) bool { return r.Kind == "Service" && r.Name == value }) {
-		return Claim{Cluster: c, keys: [3]key{exactly(c)}}, true
+		return Attribution{Cluster: c, keys: [3]key{exactly(c)}}, true
 	}
 	// Under namespace sync or --target-namespace, copies have no owner and their
 	// vcluster runs in another namespace.
-	return Claim{Cluster: c, keys: [3]key{exactly(c), anyNamed(value), writing(value)}}, true
+	return Attribution{Cluster: c, keys: [3]key{exactly(c), anyNamed(value), writing(value)}}, true
 }
 
 // vclusterBehind reads a cluster-scoped marker back, if it has one reading only.

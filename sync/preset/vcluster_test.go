@@ -60,13 +60,13 @@ func TestVclusterOnARealHost(t *testing.T) {
 		}
 		assert.True(t, alive(t, vcluster, o, host...), o.Name)
 		assert.False(t, alive(t, vcluster, o), o.Name)
-		assert.False(t, claims(helm, o), "the tenant's Helm markers on %s", o.Name)
+		assert.False(t, attributions(helm, o), "the tenant's Helm markers on %s", o.Name)
 		if slices.ContainsFunc(items[i].ManagedFields, func(f metav1.ManagedFieldsEntry) bool { return f.Manager == "vcluster" }) {
 			copies++
-			claim, _ := vcluster.Claim(o)
-			assert.Equal(t, "team-a/dev", claim.String())
+			attribution, _ := vcluster.Attribution(o)
+			assert.Equal(t, "team-a/dev", attribution.String())
 			assert.Equal(t, neverAdopted, judge(spec, o, "vcluster"), o.Name)
-			assert.Equal(t, neverAdopted, judge(vcluster.SpecFor(claim), o, "vcluster"), o.Name)
+			assert.Equal(t, neverAdopted, judge(vcluster.SpecFor(attribution), o, "vcluster"), o.Name)
 		}
 	}
 	assert.Equal(t, 18, copies)
@@ -114,15 +114,15 @@ func TestVclusterCensus(t *testing.T) {
 
 	t.Run("a marker that cannot be read back still gets rules", func(t *testing.T) {
 		for _, marker := range []string{"a-x-b-x-c", vclusterScopedMarker(long)} {
-			claim, _ := vcluster.Claim(class(marker))
-			assert.Equal(t, marker, claim.String())
-			spec := vcluster.SpecFor(claim)
+			attribution, _ := vcluster.Attribution(class(marker))
+			assert.Equal(t, marker, attribution.String())
+			spec := vcluster.SpecFor(attribution)
 			assert.Empty(t, spec.Anchors)
 			assert.Equal(t, neverAdopted, judge(spec, class(marker), "vcluster"))
 			assert.Equal(t, unmatched, judge(spec, class("team-a-x-dev"), "vcluster"))
 		}
 	})
-	assert.False(t, claims(vcluster, object(model.Node, "", "worker", vclusterMarker, "dev")))
+	assert.False(t, attributions(vcluster, object(model.Node, "", "worker", vclusterMarker, "dev")))
 	assert.ElementsMatch(t, []model.GroupKind{model.Service, model.StatefulSet, deploymentKind, model.Pod}, vcluster.Census().Kinds())
 }
 

@@ -15,21 +15,21 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-func TestARegistrationHoldsEveryClaimWithinTheServersLimits(t *testing.T) {
+func TestARegistrationHoldsEveryProtectionWithinTheServersLimits(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	for range 30 {
-		var claims []claim
+		var protections []protection
 		for i := range random.IntN(1500) {
-			c := claim{Cluster: model.Key{Namespace: "ns", Name: fmt.Sprint(i / 2)}, place: place{Resource: pick("secrets", "services"), Namespace: pick("a", "b")}}
+			c := protection{Cluster: model.Key{Namespace: "ns", Name: fmt.Sprint(i / 2)}, place: place{Resource: pick("secrets", "services"), Namespace: pick("a", "b")}}
 			if text := pick("x", "\"]\n|| true", `\`, "é", strings.Repeat("y", 253)); random.IntN(2) == 0 {
 				c.Name = text
 			} else {
 				c.Labels = map[string]string{"k": text, text: ""}
 			}
-			claims = append(claims, c)
+			protections = append(protections, c)
 		}
-		webhooks := render(claims, registrationv1.WebhookClientConfig{})
+		webhooks := render(protections, registrationv1.WebhookClientConfig{})
 		names := map[string]bool{}
 		for _, w := range webhooks {
 			names[w.Name] = true
@@ -38,12 +38,12 @@ func TestARegistrationHoldsEveryClaimWithinTheServersLimits(t *testing.T) {
 		}
 		assert.Len(t, names, len(webhooks))
 
-		var again []claim
+		var again []protection
 		for key, found := range parse(webhooks) {
 			require.Equal(t, key, found[0].Cluster)
 			again = append(again, found...)
 		}
-		require.Len(t, again, len(claims))
+		require.Len(t, again, len(protections))
 		require.Equal(t, webhooks, render(again, registrationv1.WebhookClientConfig{}), "a restart rewrites nothing")
 	}
 }

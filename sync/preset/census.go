@@ -8,9 +8,9 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// Claim is what an object's own markers say about its cluster. It proves
-// nothing about who made the object. Claims are comparable.
-type Claim struct {
+// Attribution is what an object's own markers say about its cluster. It proves
+// nothing about who made the object. Attributions are comparable.
+type Attribution struct {
 	// Cluster is as much of the name as the markers give. Namespace, or both
 	// parts, may be missing.
 	Cluster Cluster
@@ -21,11 +21,11 @@ type Claim struct {
 
 	// keys name every cluster that the object may belong to.
 	keys [3]key
-	// clusterScoped claims get only the rules for cluster-scoped kinds.
+	// clusterScoped attributions get only the rules for cluster-scoped kinds.
 	clusterScoped bool
 }
 
-func (c Claim) String() string { return cmp.Or(c.Cluster.String(), c.Marker) }
+func (c Attribution) String() string { return cmp.Or(c.Cluster.String(), c.Marker) }
 
 // key stands for one cluster, for its namesakes in any namespace, or for all
 // that write a marker. The zero key stands for none.
@@ -40,25 +40,25 @@ func writing(marker string) key { return key{marker: marker} }
 type voucher struct{ alive, provided, ended key }
 
 // Scannable tells whether the system's markers name their cluster, so that
-// Claim can find anything.
-func (p Preset) Scannable() bool { return p.claim != nil }
+// Attribution can find anything.
+func (p Preset) Scannable() bool { return p.attribution != nil }
 
-// Claim tells whether an object carries the system's marker, and whose.
-func (p Preset) Claim(o Object) (Claim, bool) {
-	if p.claim == nil {
-		return Claim{}, false
+// Attribution tells whether an object carries the system's marker, and whose.
+func (p Preset) Attribution(o Object) (Attribution, bool) {
+	if p.attribution == nil {
+		return Attribution{}, false
 	}
-	return p.claim(o)
+	return p.attribution(o)
 }
 
-// SpecFor returns the rules and removal settings for a claim, to apply on the
-// API server where its object was found. It has anchors only if the claim names
+// SpecFor returns the rules and removal settings for an attribution, to apply on the
+// API server where its object was found. It has anchors only if the attribution names
 // its cluster in full.
 //
-// Apply it only to objects whose own claim is dead: the same rules can match an
+// Apply it only to objects whose own attribution is dead: the same rules can match an
 // object that a living cluster may have made. A fresh Census, not the anchors,
 // is the test to repeat before deleting.
-func (p Preset) SpecFor(c Claim) v1alpha1.Spec {
+func (p Preset) SpecFor(c Attribution) v1alpha1.Spec {
 	spec := p.spec(c.Cluster)
 	spec.Target, spec.Sync = nil, nil
 	if p.check(c.Cluster) != nil {
@@ -117,11 +117,11 @@ func (c *Census) Elsewhere() string { return c.elsewhere }
 
 // Doubt says how a cluster that is not Alive here may yet live, or returns "".
 // written is its system's latest write, in Unix seconds: an end that is older was an earlier life's.
-func (c *Census) Doubt(claim Claim, written int64) string {
-	if at, ok := c.ended[claim.keys[0]]; ok && at >= written {
+func (c *Census) Doubt(attribution Attribution, written int64) string {
+	if at, ok := c.ended[attribution.keys[0]]; ok && at >= written {
 		return ""
 	}
-	if c.alive[anyNamed(claim.Cluster.Name)] {
+	if c.alive[anyNamed(attribution.Cluster.Name)] {
 		return cmp.Or(c.preset.namesakeDoubt, c.preset.doubt)
 	}
 	return c.preset.doubt
@@ -151,22 +151,22 @@ func (c *Census) Add(o Object) {
 	}
 }
 
-// Alive tells whether any cluster that the claim may stand for exists. It errs
+// Alive tells whether any cluster that the attribution may stand for exists. It errs
 // towards yes.
-func (c *Census) Alive(claim Claim) bool {
-	if claim.keys[0] == (key{}) {
+func (c *Census) Alive(attribution Attribution) bool {
+	if attribution.keys[0] == (key{}) {
 		return true
 	}
 	outright := func(k key) bool { return k != (key{}) && c.alive[k] }
-	return slices.ContainsFunc(claim.keys[:], func(k key) bool {
+	return slices.ContainsFunc(attribution.keys[:], func(k key) bool {
 		return outright(k) || slices.ContainsFunc(c.provided[k], outright)
 	})
 }
 
-// claimOf returns the claim of markers that name their cluster in full.
-func claimOf(c Cluster) (Claim, bool) {
+// attributionOf returns the attribution of markers that name their cluster in full.
+func attributionOf(c Cluster) (Attribution, bool) {
 	if c.Name == "" {
-		return Claim{}, false
+		return Attribution{}, false
 	}
-	return Claim{Cluster: c, keys: [3]key{exactly(c)}}, true
+	return Attribution{Cluster: c, keys: [3]key{exactly(c)}}, true
 }
