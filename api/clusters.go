@@ -63,7 +63,7 @@ func (c *call) clusters() (any, error) {
 // describe adds to what is stored what only the controller knows.
 func (s *Server) describe(c *model.Cluster) wire.Cluster {
 	out := wire.Cluster{
-		Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation, Reason: c.Reason, Message: c.Message, Tracked: !c.Untracked,
+		Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation, Reason: string(c.Cause), Message: c.Message, Tracked: c.Tracking == model.Tracked,
 		RemoveAt: wire.Time(c.RemoveAt), Objects: c.Remaining() - c.Released, Origins: c.Objects, Released: c.Released, Leaks: c.Leaks,
 		Removals: convert(c.Removals, wire.RemovalOf), Home: c.Namespace == s.controller.Namespace,
 	}
@@ -78,7 +78,7 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 		// These change too often to be stored each time.
 		out.RemoveAt, out.Message = wire.Time(now.RemoveAt), now.Message
 	}
-	if out.Tracked = out.Tracked && !now.HandedOff; now.Object == nil {
+	if now.Object == nil {
 		return out
 	}
 	out.Ready = meta.IsStatusConditionTrue(now.Conditions, v1alpha1.ConditionReady)

@@ -110,7 +110,7 @@ func (c *call) kindsCalled(word string, clusters []model.Key) (found []model.Gro
 		}
 		if catalog, err := s.Tracker.Catalog(ctx, 24*time.Hour); err == nil {
 			for gk, served := range catalog.Kinds {
-				if strings.EqualFold(word, gk.Kind) || word == served.Resource || slices.Contains(served.ShortNames, word) {
+				if strings.EqualFold(word, gk.Kind) || word == served.Resource || slices.Contains(served.Aliases, word) {
 					consider(gk, word == served.Resource)
 				}
 			}

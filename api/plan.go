@@ -15,7 +15,18 @@ import (
 
 // VerdictOf converts one.
 func VerdictOf(v plan.Verdict) wire.Verdict {
-	return wire.Verdict{Ref: v.Ref, Origin: v.Origin, Action: v.Action, Reason: v.Reason, Detail: v.Detail, Orphan: v.Orphan}
+	out := wire.Verdict{Ref: v.Ref, Origin: v.Origin, Action: v.Action, Reason: v.Reason, Detail: v.Detail, Orphan: v.Orphan, Anchor: v.Anchor}
+	if v.Unrecorded {
+		out.Origin = ""
+	}
+	for _, m := range v.TakesAlong {
+		out.TakesAlong = append(out.TakesAlong, m.Ref())
+	}
+	if v.GoesWith != nil {
+		out.GoesWith = new(v.GoesWith.Ref())
+		out.Detail += "; but Kubernetes will delete it along with the anchor " + out.GoesWith.String()
+	}
+	return out
 }
 
 // plan pages through one snapshot, since a verdict depends on every other.
@@ -73,12 +84,13 @@ func (c *call) makePlan() (*wire.Plan, error) {
 			return
 		}
 		judged[v.UID] = true
-		if whole.Totals.Add(v.Action); q.Names(v.Ref, plural) && allows(q.action, v.Action) && allows(q.reason, v.Reason) {
+		whole.Totals.Add(v.Action)
+		if q.Names(v.Ref, plural) && allows(q.action, v.Action) && allows(q.reason, v.Reason) {
 			whole.Items = append(whole.Items, v)
 		}
 	}
 	for _, v := range verdicts {
-		add(VerdictOf(v), "") // its kind is served, so the plural was resolved
+		add(VerdictOf(v), v.Resource)
 	}
 	err = c.each(store.Filter{State: model.Gone, Incarnation: cluster.Incarnation}, func(r *model.Record) {
 		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None}, r.Resource)

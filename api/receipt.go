@@ -22,7 +22,8 @@ func (c *call) receipt() (any, error) {
 		// The token names the incarnation, so a later removal does not take over between two pages.
 		i, asked := len(cluster.Removals)-1, cmp.Or(int(q.from.of), q.Incarnation)
 		if asked != 0 {
-			if i = slices.IndexFunc(cluster.Removals, func(r model.Removal) bool { return r.Incarnation == asked }); i < 0 {
+			i = slices.IndexFunc(cluster.Removals, func(r model.Removal) bool { return r.Incarnation == asked })
+			if i < 0 {
 				return problem(http.StatusNotFound, "%s has no receipt for incarnation %d", c.key, asked)
 			}
 		}
@@ -34,7 +35,8 @@ func (c *call) receipt() (any, error) {
 		f.Kind, f.OrPlural, f.Group, f.Namespace, f.Name = q.Kind, q.OrPlural, q.Group, q.Namespace, q.Name
 		records, next, _ := tx.Page(c.key, f, q.from.position, q.limit)
 		records = slices.DeleteFunc(q.sift(records), func(r *model.Record) bool { return !allows(q.outcome, r.Outcome()) })
-		receipt.Removal, receipt.Items, receipt.Continue = new(wire.RemovalOf(removal)), convert(records, wire.ResultOf), q.next(next, uint64(removal.Incarnation))
+		receipt.Items = convert(records, func(r *model.Record) wire.Result { return wire.ResultOf(r, removal.EndingSince) })
+		receipt.Removal, receipt.Continue = new(wire.RemovalOf(removal)), q.next(next, uint64(removal.Incarnation))
 		return nil
 	})
 	if err == nil && receipt.Removal != nil {

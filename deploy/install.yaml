@@ -143,7 +143,8 @@ spec:
                       maxProperties: 16
                       type: object
                     managers:
-                      description: Managers are the system's field managers.
+                      description: Managers are the system's field managers. A trailing
+                        "*" makes one a prefix.
                       items:
                         minLength: 1
                         type: string
@@ -174,7 +175,7 @@ spec:
                       type: boolean
                     resources:
                       description: |-
-                        Resources are plurals with their group, such as priorityclasses.scheduling.k8s.io.
+                        Resources are kinds as kubectl takes them, such as deployments or priorityclasses.scheduling.k8s.io.
                         A leading "*." stands for every kind of that group and its subgroups.
                       items:
                         type: string
@@ -258,6 +259,27 @@ spec:
                       let the system move on.
                     maxLength: 512
                     type: string
+                  ignoreInNamespace:
+                    description: IgnoreInNamespace names more objects that a platform
+                      puts in every namespace, and that keep none.
+                    items:
+                      description: KindAndName names objects in any namespace.
+                      properties:
+                        kind:
+                          description: Kind is as kubectl takes it.
+                          minLength: 1
+                          type: string
+                        name:
+                          description: Name is exact, or a prefix if it ends in "*".
+                          minLength: 1
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: atomic
                   leave:
                     description: Leave names kinds, as a rule's resources does, that
                       only the system may delete.

@@ -18,7 +18,7 @@ type Step func(*bolt.Tx) error
 
 // Steps holds, at index n, the step from format n to n+1. Format 0 is a file
 // with no buckets. A released step never changes.
-var Steps = []Step{format1}
+var Steps = []Step{format1, format2}
 
 // Current is the format that this build writes.
 func Current() uint64 { return uint64(len(Steps)) }

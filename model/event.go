@@ -13,6 +13,8 @@ const (
 	EventSynced         EventType = "Synced"
 	EventRelinked       EventType = "Relinked"
 	EventReleased       EventType = "Released"
+	EventRegained       EventType = "Regained"
+	EventDetached       EventType = "Detached"
 	EventCreateIntended EventType = "CreateIntended"
 	EventDeleteIntended EventType = "DeleteIntended"
 	EventDeleteAccepted EventType = "DeleteAccepted"
@@ -43,11 +45,13 @@ var EventTypes = []EventTypeInfo{
 	{EventSynced, "The system wrote to the object."},
 	{EventRelinked, "The object is now tied to the cluster by another owner, or by its marker."},
 	{EventReleased, "The object lost its tie to the cluster, or an operator released it."},
+	{EventRegained, "The object's tie to the cluster came back in time, so it keeps its origin."},
+	{EventDetached, "inventoryd is about to remove the object's ownerReference, so that it outlives a protected anchor."},
 	{EventCreateIntended, "The built-in syncer is about to create a copy."},
 	{EventDeleteIntended, "inventoryd is about to delete the object."},
 	{EventDeleteAccepted, "The API server accepted the DELETE, and the object is still terminating."},
 	{EventDeleteFailed, "The DELETE was refused, or the object had changed."},
-	{EventDeleted, "The object is gone, by whoever's hand."},
+	{EventDeleted, "The object is gone, by whoever's hand. A reason is the one for which inventoryd would have kept it."},
 	{EventReappeared, "A UID that was gone is back, as after a restore of etcd."},
 	{EventKept, "A removal left the object in place on purpose."},
 	{EventLeaked, "A removal left the object in place, and not on purpose."},

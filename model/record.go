@@ -23,6 +23,14 @@ type Facts struct {
 	Born bool `cbor:"9,keyasint,omitempty"`
 	// ByName is true if it is Parent's by its name, and has no ownerReference to lose.
 	ByName bool `cbor:"10,keyasint,omitempty"`
+	// Mention is what ties it to Parent, if a label or annotation does.
+	Mention string `cbor:"11,keyasint,omitempty"`
+	// Waived are the deployers' marks that it had when someone declared it the cluster's.
+	Waived []string `cbor:"12,keyasint,omitempty"`
+	// Provisional is true if the origin holds only unless the cluster turns out to be much younger.
+	Provisional bool `cbor:"13,keyasint,omitempty"`
+	// Orphaned is true on a released object that has lost its tie to Parent.
+	Orphaned bool `cbor:"14,keyasint,omitempty"`
 }
 
 // Intent is a DELETE that inventoryd has decided on.
@@ -71,6 +79,10 @@ type Record struct {
 	Stay   *Stay   `cbor:"14,keyasint,omitempty"`
 	// Disowned is true if it is released, or was when it went.
 	Disowned bool `cbor:"16,keyasint,omitempty"`
+	// Detached is true once inventoryd has cut it loose from an anchor, which is no release.
+	Detached bool `cbor:"17,keyasint,omitempty"`
+	// WasToStay is set on an object that went by another's hand, to the reason for which inventoryd would have kept it.
+	WasToStay Reason `cbor:"18,keyasint,omitempty"`
 }
 
 // In tells whether the object belonged to that incarnation at any time.
@@ -97,4 +109,15 @@ func (r *Record) Outcome() Outcome {
 		return OutcomeLeaked
 	}
 	return OutcomeKept
+}
+
+// Ours tells whether the record is of something that the system, or a controller for it, made and still has.
+func (r *Record) Ours() bool { return !r.Disowned && (r.Origin == Created || r.Origin == Derived) }
+
+// Kept tells whether a removal has left the object in place on purpose.
+func (r *Record) Kept() bool { return r.State != Gone && r.Stay != nil && !r.Stay.Reason.Leak() }
+
+// RecordedKind is as much of its kind as the record knows.
+func (r *Record) RecordedKind() *Kind {
+	return &Kind{GroupKind: r.GroupKind(), Resource: r.Resource, Namespaced: r.Namespace != "", Aggregated: r.Aggregated}
 }

@@ -4,6 +4,7 @@ package model
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -30,6 +31,10 @@ type Kind struct {
 	// Builtin kinds are part of Kubernetes. Aggregated ones have a server of
 	// their own. Any other has a CRD.
 	Builtin, Aggregated bool
+	// Aliases are its singular and short names.
+	Aliases []string
+	// Shadowed are those of its names that mean a built-in kind unless a group is given.
+	Shadowed []string
 }
 
 // Plural is the name that rules use, and that of the kind's CRD if it has one.
@@ -126,3 +131,15 @@ var Workloads = []GroupKind{
 	Pod, StatefulSet, {"", "ReplicationController"}, {"batch", "Job"}, {"batch", "CronJob"},
 	{"apps", "DaemonSet"}, {"apps", "Deployment"}, {"apps", "ReplicaSet"},
 }
+
+// IsWorkload tells whether the kind runs pods.
+func (g GroupKind) IsWorkload() bool { return slices.Contains(Workloads, g) }
+
+// IsVolume tells whether deleting an object of the kind may destroy data.
+func (g GroupKind) IsVolume() bool {
+	snapshots := strings.HasSuffix(g.Group, "snapshot.storage.k8s.io") && !strings.HasSuffix(g.Kind, "Class")
+	return snapshots || g == PersistentVolumeClaim || g == PersistentVolume
+}
+
+// IsContainer tells whether an object of the kind holds others: it is a namespace or a CRD.
+func (g GroupKind) IsContainer() bool { return g == Namespace || g == CRD }

@@ -87,6 +87,7 @@ const (
 	ReasonVolume           Reason = "volume"
 	ReasonSystem           Reason = "system"
 	ReasonUnproven         Reason = "unproven"
+	ReasonTakesAlong       Reason = "takes-along"
 	ReasonUnverified       Reason = "unverified"
 	ReasonStuck            Reason = "stuck"
 	ReasonDenied           Reason = "denied"
@@ -108,14 +109,15 @@ var Reasons = []ReasonInfo{
 	{ReasonAdopted, false, "It existed before the system took it over."},
 	{ReasonReleased, false, "It lost its marker, or an operator released it."},
 	{ReasonKeepMarker, false, "It carries inventoryd's keep marker or another tool's."},
-	{ReasonClaimedElsewhere, false, "Another live cluster claims it too. It goes with the last of them."},
+	{ReasonClaimedElsewhere, false, "Another deployer has taken it over, or another live cluster matches it too. It goes with the last of those clusters."},
 	{ReasonSharedNamespace, false, "The namespace holds something kept or foreign."},
-	{ReasonInUse, false, "Something that stays needs it by name. It goes once that ends."},
+	{ReasonInUse, false, "Something that stays needs it. It goes once that ends."},
 	{ReasonCRD, false, "CRDs stay. With deleteCRDs, only those with instances that stay."},
 	{ReasonVolume, false, "Claims, volumes and snapshots stay unless deleteVolumes is set."},
 	{ReasonSystem, false, "A built-in namespace, a Node, an anchor, part of inventoryd, or something that the spec leaves to its system."},
 	{ReasonUnproven, true, "It carries the marker, but nothing shows that the system created it."},
-	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or could not see the result of its last delete. Or a tenant of another shard claims it."},
+	{ReasonTakesAlong, true, "Deleting it would delete something that has to stay, or prune another cluster."},
+	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or the removal ended its own access before it could see the object go or look at it again. Or a tenant of another shard matches it."},
 	{ReasonStuck, true, "It should go and has not: a finalizer holds it, it keeps coming back, or it waits for another object."},
 	{ReasonDenied, true, "The API server or a webhook refused to read or delete it."},
 	{ReasonUnreachable, true, "Its API server, or the server of its kind, cannot be reached."},

@@ -77,8 +77,8 @@ func (tx *Tx) foldObject(c *model.Cluster, e *model.Event) {
 	foldRecord(&r, e)
 	count(c, &r, +1)
 
-	if r.Leaked() || before.Leaked() {
-		c.LeakSeq = e.Seq
+	if r.Stay != nil || before.Stay != nil {
+		c.StaySeq = e.Seq
 	}
 	if e.Written != 0 {
 		c.LastWrite = e.Time

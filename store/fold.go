@@ -26,6 +26,10 @@ func foldRecord(r *model.Record, e *model.Event) {
 	switch e.Type {
 	case model.EventCreated, model.EventAdopted, model.EventClaimed:
 		r.State, r.ReleasedBy, r.Disowned, r.Stay = model.Live, "", false, nil
+	case model.EventRegained:
+		r.State, r.Disowned, r.Stay = model.Live, false, nil
+	case model.EventDetached:
+		r.Detached = true
 	case model.EventReleased:
 		r.State, r.ReleasedBy, r.Disowned = model.Released, e.User, true
 		if r.Stay != nil {
@@ -46,9 +50,9 @@ func foldRecord(r *model.Record, e *model.Event) {
 		intent.Accepted, intent.Failure = false, e.Detail
 		r.Intent = &intent
 	case model.EventDeleted:
-		r.State, r.Until, r.Stay = model.Gone, e.Incarnation, nil
+		r.State, r.Until, r.Stay, r.WasToStay = model.Gone, e.Incarnation, nil, e.Reason
 	case model.EventReappeared:
-		r.State, r.Until, r.Intent = model.Live, 0, nil
+		r.State, r.Until, r.Intent, r.WasToStay = model.Live, 0, nil, ""
 		if r.Disowned {
 			r.State = model.Released
 		}
@@ -70,7 +74,8 @@ func count(c *model.Cluster, r *model.Record, delta int) {
 		if c.Objects == nil {
 			c.Objects = map[model.Origin]int{}
 		}
-		if c.Objects[r.Origin] += delta; c.Objects[r.Origin] == 0 {
+		c.Objects[r.Origin] += delta
+		if c.Objects[r.Origin] == 0 {
 			delete(c.Objects, r.Origin)
 		}
 	case model.Released:
@@ -101,5 +106,5 @@ func foldState(c *model.Cluster, e *model.Event) {
 }
 
 func removalOf(state *model.ClusterState) model.Removal {
-	return model.Removal{Incarnation: state.Incarnation, StartedAt: state.StartedAt, EndedAt: state.EndedAt, Phase: state.Phase}
+	return model.Removal{Incarnation: state.Incarnation, StartedAt: state.StartedAt, EndedAt: state.EndedAt, Phase: state.Phase, EndingSince: state.EndingSince}
 }

@@ -7,9 +7,10 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"reflect"
-	"strings"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,8 +38,11 @@ func TestEveryFormatStillOpens(t *testing.T) {
 
 		// By name, so that a field may be added and none may go or change its number.
 		var want content
-		named := strings.NewReplacer(`"Life"`, `"ClusterState"`, `"LifeSeq"`, `"StateSeq"`, `"Footprint"`, `"LastSpec"`).Replace(string(unzipped(t, formatPath(format, "json"))))
-		decoder := json.NewDecoder(strings.NewReader(named))
+		described := unzipped(t, formatPath(format, "json"))
+		if format == 1 {
+			described = inTodaysNames(t, described)
+		}
+		decoder := json.NewDecoder(bytes.NewReader(described))
 		decoder.DisallowUnknownFields()
 		require.NoError(t, decoder.Decode(&want))
 		require.NotEmpty(t, want.Clusters)
@@ -51,6 +55,86 @@ func TestEveryFormatStillOpens(t *testing.T) {
 		f.verify()
 		require.NoError(t, f.Close())
 	}
+}
+
+// inTodaysNames says what the description of a store of format 1 has to be after its migration.
+func inTodaysNames(t *testing.T, described []byte) []byte {
+	var whole any
+	decoder := json.NewDecoder(bytes.NewReader(described))
+	decoder.UseNumber()
+	require.NoError(t, decoder.Decode(&whole))
+	rename := func(fields map[string]any, names map[string]string) {
+		for old, now := range names {
+			if value, found := fields[old]; found {
+				fields[now] = value
+				delete(fields, old)
+			}
+		}
+	}
+	var convert func(any)
+	convert = func(value any) {
+		items, _ := value.([]any)
+		fields, _ := value.(map[string]any)
+		for _, inner := range append(slices.Collect(maps.Values(fields)), items...) {
+			convert(inner)
+		}
+		rename(fields, map[string]string{"Life": "ClusterState", "LifeSeq": "StateSeq", "LeakSeq": "StaySeq"})
+		if _, isState := fields["Footprint"]; !isState {
+			return
+		}
+		rename(fields, map[string]string{"Footprint": "LastSpec", "Reason": "Cause", "Anchors": "AnchorUIDs", "AnchorCRDs": "CRDs"})
+		for _, f := range []struct {
+			flag, enum string
+			value      any
+		}{
+			{"Seen", "Anchoring", model.Seen}, {"Offboarding", "Marks", model.DeletingAnchors}, {"Revoked", "Access", model.Revoked},
+			{"Unconfirmed", "Inventory", model.LacksReleases}, {"Untracked", "Tracking", model.Untracked}, {"HandedOff", "Tracking", model.HandedOff},
+		} {
+			if fields[f.flag] == true {
+				fields[f.enum] = f.value
+			}
+			delete(fields, f.flag)
+		}
+	}
+	convert(whole)
+	return must(json.Marshal(whole))
+}
+
+// The released daemon wrote this store, with a cluster in each of its states.
+func TestEveryStateOfFormat1Opens(t *testing.T) {
+	f := &fixture{t: t, dir: t.TempDir()}
+	require.NoError(t, os.WriteFile(Path(f.dir), unzipped(t, "testdata/format1-phases.db.gz"), 0o600))
+	f.open()
+	defer func() { require.NoError(t, f.Close()) }()
+	type summary struct {
+		model.Phase
+		model.Cause
+		model.Tracking
+		model.Anchoring
+		model.Marks
+		requested bool
+		leaks     int
+	}
+	got := map[string]summary{}
+	for _, c := range contentOf(t, f.Store).Clusters {
+		s := c.Cluster
+		got[s.Name] = summary{s.Phase, s.Cause, s.Tracking, s.Anchoring, s.Marks, s.Request != nil, s.Leaks}
+		assert.NotEmpty(t, c.Records, s.Name)
+		assert.NotEmpty(t, s.LastSpec, s.Name)
+	}
+	assert.Equal(t, map[string]summary{
+		"active":      {Phase: model.Active, Cause: model.CauseAnchored, Anchoring: model.Seen},
+		"scheduled":   {Phase: model.Scheduled, Cause: model.CauseAnchorsGone, Anchoring: model.Seen},
+		"held":        {Phase: model.Blocked, Cause: model.CauseHold, Anchoring: model.Seen},
+		"stuck":       {Phase: model.Blocked, Cause: model.CauseStuck, Anchoring: model.Seen, leaks: 2},
+		"protected":   {Phase: model.Scheduled, Cause: model.CauseRequested, Anchoring: model.Seen, requested: true},
+		"offboarding": {Phase: model.Blocked, Cause: model.CauseStuck, Anchoring: model.Seen, Marks: model.DeletingAnchors, requested: true, leaks: 2},
+		"handed-off":  {Phase: model.Pending, Cause: model.CauseHandedOff, Tracking: model.HandedOff},
+		"untracked":   {Phase: model.Pending, Cause: model.CauseUntracked, Tracking: model.Untracked, Anchoring: model.Seen},
+		"moved":       {Phase: model.Pending, Cause: model.CauseAnchorMoved},
+		"removed":     {Phase: model.Removed, Cause: model.CauseRemoved, Anchoring: model.Seen},
+	}, got)
+	f.verify()
 }
 
 // writeCurrentFormat makes a store with every type of event, every field set, and gaps in its log.
@@ -66,11 +150,11 @@ func writeCurrentFormat(t *testing.T) {
 	f.prune(Retention{Age: 1 << 62, Events: 200})
 	var full model.Event
 	fill(reflect.ValueOf(&full).Elem(), new(0))
-	life, object, intent := full, full, full
-	life.ClusterState.Phase, life.Type = model.Removed, model.EventPhaseChanged
+	state, object, intent := full, full, full
+	state.ClusterState.Phase, state.Type = model.Removed, model.EventPhaseChanged
 	object.ClusterState, object.Facts.Origin, object.Reason = nil, model.Created, model.ReasonStuck
 	intent.ClusterState, intent.Type = nil, model.EventCreateIntended
-	f.append(life)
+	f.append(state)
 	for _, object.Type = range []model.EventType{model.EventCreated, model.EventReleased, model.EventDeleteIntended, model.EventDeleteAccepted, model.EventLeaked} {
 		f.append(object)
 	}
@@ -87,7 +171,8 @@ func writeCurrentFormat(t *testing.T) {
 
 // fill gives each field a value of its own.
 func fill(v reflect.Value, n *int) {
-	switch *n++; {
+	*n++
+	switch {
 	case v.CanInt():
 		v.SetInt(int64(*n))
 	case v.CanUint():

@@ -17,21 +17,22 @@ import (
 
 type bucket int
 
-// The log is events. The others, meta aside, are views of it. Numbers are
+// The log is events. The others, meta and checkpoints aside, are views of it. Numbers are
 // big-endian, and cluster stands for "namespace/name" and a zero byte.
 const (
-	metaBucket     bucket = iota // format, id, pruned, tally
-	eventsBucket                 // seq -> Event
-	clustersBucket               // cluster -> Cluster
-	objectsBucket                // cluster, first seq -> tag, Record
-	intentsBucket                // cluster, digest of the name -> CreateIntent
-	timelineBucket               // cluster, seq
-	historyBucket                // first seq, later seq
-	childrenBucket               // cluster, digest of the parent's uid, first seq
+	metaBucket        bucket = iota // format, id, pruned, tally
+	eventsBucket                    // seq -> Event
+	clustersBucket                  // cluster -> Cluster
+	objectsBucket                   // cluster, first seq -> tag, Record
+	intentsBucket                   // cluster, digest of the name -> CreateIntent
+	checkpointsBucket               // name -> Checkpoint
+	timelineBucket                  // cluster, seq
+	historyBucket                   // first seq, later seq
+	childrenBucket                  // cluster, digest of the parent's uid, first seq
 	bucketCount
 )
 
-var bucketNames = [bucketCount]string{"meta", "events", "clusters", "objects", "intents", "timeline", "history", "children"}
+var bucketNames = [bucketCount]string{"meta", "events", "clusters", "objects", "intents", "checkpoints", "timeline", "history", "children"}
 
 // sealed tells whether a bucket has values, which then end in a checksum.
 func (b bucket) sealed() bool { return b < timelineBucket }

@@ -16,6 +16,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"inventoryd.dev/inventoryd/migrations"
+	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store/atomicfile"
 )
 
@@ -176,3 +177,6 @@ func (s *Store) release() error {
 	}
 	return s.db.Close()
 }
+
+// Now is the time by the clock that stamps events.
+func (s *Store) Now() model.Instant { return model.At(s.options.Now()) }

@@ -271,3 +271,6 @@ func (tx *Tx) indexed(index bucket, prefix []byte, after uint64) iter.Seq[*model
 func (tx *Tx) event(seq uint64) *model.Event {
 	return expect[model.Event](tx, eventsBucket, seqKey(nil, seq))
 }
+
+// Now is the time by the clock that stamps events. Only a transaction that writes has one.
+func (tx *Tx) Now() model.Instant { return model.At(tx.now()) }

@@ -122,6 +122,9 @@ func replay(from *Tx, to *bolt.DB, withLog bool) error {
 
 func compareViews(stored, replayed *Tx, report func(error)) {
 	for b := clustersBucket; b < bucketCount; b++ {
+		if b == checkpointsBucket {
+			continue
+		}
 		ours, theirs := stored.bucket(b).Cursor(), replayed.bucket(b).Cursor()
 		k, v := ours.First()
 		logged, loggedValue := theirs.First()
@@ -153,7 +156,7 @@ func lasting(b bucket, k, v []byte) []byte {
 		return v
 	}
 	c := load[model.Cluster](b, k, v)
-	c.LastWrite, c.LeakSeq = 0, 0
+	c.LastWrite, c.StaySeq = 0, 0
 	if sealed := seal(k, nil, c); !bytes.Equal(sealed, seal(k, nil, newCluster(c.Key))) {
 		return sealed
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"inventoryd.dev/inventoryd/internal/pace"
 )
 
 const (
@@ -45,12 +47,13 @@ type writer struct {
 	failure   error
 	committed chan struct{}
 
-	wake, hurry, stopped chan struct{}
+	wake, hurry pace.Signal
+	stopped     chan struct{}
 }
 
 func (s *Store) startWriter() {
 	s.committed, s.stopped = make(chan struct{}), make(chan struct{})
-	s.wake, s.hurry = make(chan struct{}, 1), make(chan struct{}, 1)
+	s.wake, s.hurry = pace.NewSignal(), pace.NewSignal()
 	go s.write()
 }
 
@@ -58,16 +61,9 @@ func (s *Store) stopWriter() {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
-	signal(s.wake)
-	signal(s.hurry)
+	s.wake.Raise()
+	s.hurry.Raise()
 	<-s.stopped
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }
 
 // Enqueue has fn run in a write transaction after all that was enqueued before
@@ -86,14 +82,14 @@ func (s *Store) Enqueue(fn func(*Tx) error, done func(error)) {
 	if closed {
 		done(ErrClosed)
 	}
-	signal(s.wake)
+	s.wake.Raise()
 }
 
 // Update is Enqueue that waits. If ctx ends first, fn may still run.
 func (s *Store) Update(ctx context.Context, fn func(*Tx) error) error {
 	result := make(chan error, 1)
 	s.Enqueue(fn, func(err error) { result <- err })
-	signal(s.hurry)
+	s.hurry.Raise()
 	select {
 	case err := <-result:
 		return err

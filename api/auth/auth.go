@@ -135,7 +135,7 @@ func (g *Guard) byLogin(ctx context.Context, secret string) (user, error) {
 	g.logins.Add(name, who, left)
 	// It has served. One that stays does no harm, and Kubernetes clears it after a day.
 	spent := &model.Meta{Kind: requests, UID: string(request.UID), Name: name, ResourceVersion: request.ResourceVersion}
-	if _, err := collect.Exactly(ctx, g.conn, spent); err != nil {
+	if _, err := collect.DeleteOwn(ctx, g.conn, spent); err != nil {
 		g.log.Debug("a login's request was not deleted", "name", name, "error", err)
 	}
 	return who, nil

@@ -43,6 +43,7 @@ func perCluster(name, help string, labels ...string) *Definition {
 
 var (
 	leakedObjects    = perCluster("leaked_objects", "Objects that outlived their cluster and were not kept on purpose. A series goes with its last leak.", "kind", "reason")
+	keptObjects      = perCluster("kept_objects", "Objects that a removal left on purpose, and that are still there.", "kind", "reason")
 	oldestLeakAge    = perCluster("oldest_leak_age_seconds", "Time since the cluster's oldest open leak was recorded.")
 	objects          = perCluster("objects", "Live objects in the cluster's inventory, by origin.", "origin")
 	releasedObjects  = perCluster("released_objects", "Objects that still exist and have been released from the cluster.")

@@ -17,7 +17,7 @@ import (
 type inventory struct {
 	Sources
 	mu    sync.Mutex
-	leaks map[model.Key]*leakSummary
+	stays map[model.Key]*staySummary
 }
 
 // Describe says nothing, which makes this an unchecked collector: Catalog describes it.
@@ -53,26 +53,26 @@ func (v *inventory) Collect(ch chan<- prometheus.Metric) {
 
 type storedCluster struct {
 	*model.Cluster
-	leaks *leakSummary
+	stays *staySummary
 }
 
 // read takes all that comes from the store from one snapshot.
 func (v *inventory) read(out samples) (stored []storedCluster, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	leaks := map[model.Key]*leakSummary{}
+	stays := map[model.Key]*staySummary{}
 	err = v.Store.View(func(tx *store.Tx) error {
 		for c := range tx.Clusters("", model.Key{}) {
-			if c.Leaks > 0 {
-				leaks[c.Key] = v.leaks[c.Key].refreshed(tx, c)
+			if c.Leaks > 0 || (c.Remaining() > 0 && (len(c.Removals) > 0 || c.StaySeq != 0)) {
+				stays[c.Key] = v.stays[c.Key].refreshed(tx, c)
 			}
-			stored = append(stored, storedCluster{c, leaks[c.Key]})
+			stored = append(stored, storedCluster{c, stays[c.Key]})
 		}
 		out.add(storeSize, float64(tx.Size()))
 		out.add(storeEvents, float64(tx.Head()))
 		return nil
 	})
-	v.leaks = leaks
+	v.stays = stays
 	return stored, err
 }
 
@@ -87,26 +87,31 @@ type scrape struct {
 
 // cluster takes a nil snapshot while the controller has not reached the cluster.
 func (s *scrape) cluster(c storedCluster, snapshot *lifecycle.Snapshot) {
-	if c.HandedOff {
+	if c.Tracking == model.HandedOff {
 		return // its new shard reports it
 	}
 	add := func(d *Definition, value float64, labels ...string) {
 		s.add(d, value, append([]string{c.Namespace, c.Name}, labels...)...)
 	}
-	if c.leaks != nil {
-		for group, count := range c.leaks.counts {
+	if c.stays != nil {
+		for group, count := range c.stays.leaked {
 			add(leakedObjects, float64(count), group.kind, string(group.reason))
 		}
-		add(oldestLeakAge, seconds(c.leaks.oldest, s.now))
+		for group, count := range c.stays.kept {
+			add(keptObjects, float64(count), group.kind, string(group.reason))
+		}
 	}
-	if c.Untracked && c.Remaining() == 0 {
+	if c.Leaks > 0 {
+		add(oldestLeakAge, seconds(c.stays.oldestLeak, s.now))
+	}
+	if c.Tracking == model.Untracked && c.Remaining() == 0 {
 		return
 	}
 	for _, origin := range model.Origins {
 		add(objects, float64(c.Objects[origin]), string(origin))
 	}
 	add(releasedObjects, float64(c.Released))
-	if c.Untracked {
+	if c.Tracking == model.Untracked {
 		return
 	}
 

@@ -138,7 +138,7 @@ func TestTheDeadlineIsTheControllersAndAMovedClusterIsLeftOut(t *testing.T) {
 	f.now = f.now.Add(2 * time.Hour)
 	assert.Equal(t, []string{left + "0"}, f.series("time_until"))
 
-	life.HandedOff = true
+	life.Tracking = model.HandedOff
 	f.append(model.Event{Type: model.EventClusterChanged, Cluster: dev, ClusterState: &life})
 	assert.NotContains(t, strings.Join(f.series(""), "\n"), `"dev"`)
 }

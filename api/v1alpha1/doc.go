@@ -75,6 +75,8 @@ const (
 	ConditionAnchored = "Anchored"
 	// ConditionKindsUnreadable names the kinds that cannot be read on the target.
 	ConditionKindsUnreadable = "KindsUnreadable"
+	// ConditionSpecUnresolved names the fields of the spec that can match nothing, such as a misspelt kind.
+	ConditionSpecUnresolved = "SpecUnresolved"
 	// ConditionCredentialAtRisk is true if the target's Secret would go with an anchor.
 	ConditionCredentialAtRisk = "CredentialAtRisk"
 	// ConditionCredentialStale is true while a credential serves from memory.

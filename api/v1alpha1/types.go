@@ -153,7 +153,7 @@ type Rule struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// +kubebuilder:validation:MaxProperties=16
 	Annotations map[string]string `json:"annotations,omitempty"`
-	// Resources are plurals with their group, such as priorityclasses.scheduling.k8s.io.
+	// Resources are kinds as kubectl takes them, such as deployments or priorityclasses.scheduling.k8s.io.
 	// A leading "*." stands for every kind of that group and its subgroups.
 	// +listType=atomic
 	Resources []string `json:"resources,omitempty"`
@@ -168,7 +168,7 @@ type Rule struct {
 	Scope Scope    `json:"scope,omitempty"`
 	// OwnedByAnchor asks for an ownerReference to the UID of a named anchor.
 	OwnedByAnchor bool `json:"ownedByAnchor,omitempty"`
-	// Managers are the system's field managers.
+	// Managers are the system's field managers. A trailing "*" makes one a prefix.
 	// +kubebuilder:validation:MinItems=1
 	// +kubebuilder:validation:items:MinLength=1
 	// +listType=atomic
@@ -256,6 +256,20 @@ type Removal struct {
 	// +kubebuilder:validation:MaxItems=8
 	// +listType=atomic
 	WaitFor []Anchor `json:"waitFor,omitempty"`
+	// IgnoreInNamespace names more objects that a platform puts in every namespace, and that keep none.
+	// +kubebuilder:validation:MaxItems=64
+	// +listType=atomic
+	IgnoreInNamespace []KindAndName `json:"ignoreInNamespace,omitempty"`
+}
+
+// KindAndName names objects in any namespace.
+type KindAndName struct {
+	// Kind is as kubectl takes it.
+	// +kubebuilder:validation:MinLength=1
+	Kind string `json:"kind"`
+	// Name is exact, or a prefix if it ends in "*".
+	// +kubebuilder:validation:MinLength=1
+	Name string `json:"name"`
 }
 
 // ObjectName names an object on the target.

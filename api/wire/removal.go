@@ -26,6 +26,10 @@ type Verdict struct {
 	Reason model.Reason `json:"reason" doc:"Empty unless the action is keep."`
 	Detail string       `json:"detail,omitempty"`
 	Orphan bool         `json:"orphan,omitempty" doc:"The delete leaves the object's dependents in place."`
+
+	Anchor     bool        `json:"anchor,omitempty" doc:"It is one of the cluster's anchors."`
+	TakesAlong []model.Ref `json:"takesAlong,omitempty" doc:"What Kubernetes deletes along with this anchor, and the inventory does not have."`
+	GoesWith   *model.Ref  `json:"goesWith,omitempty" doc:"On a keep: the anchor along with which Kubernetes will delete it all the same."`
 }
 
 // PlanTotals counts verdicts by action.
@@ -64,13 +68,18 @@ type Result struct {
 	Reason  model.Reason  `json:"reason" doc:"Empty unless the object was kept or leaked."`
 	Detail  string        `json:"detail,omitempty"`
 	Time    time.Time     `json:"time,omitzero" doc:"Of the object's last event."`
+
+	WasToStay model.Reason `json:"wasToStay,omitempty" doc:"On an object that went by another's hand as the cluster did: why inventoryd would have kept it."`
 }
 
-// ResultOf converts a record.
-func ResultOf(r *model.Record) Result {
+// ResultOf converts a record. What went before the cluster began to go, at endingSince, has nothing to do with its removal.
+func ResultOf(r *model.Record, endingSince model.Instant) Result {
 	result := Result{Ref: r.Ref, Origin: r.Origin, Outcome: r.Outcome(), Time: Time(r.Changed)}
 	if r.Stay != nil {
 		result.Reason, result.Detail = r.Stay.Reason, r.Stay.Detail
+	}
+	if result.Outcome == model.OutcomeGone && r.WasToStay != "" && r.Changed >= endingSince {
+		result.WasToStay, result.Detail = r.WasToStay, "it was to stay ("+string(r.WasToStay)+"), and something other than inventoryd deleted it"
 	}
 	return result
 }

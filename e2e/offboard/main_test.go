@@ -166,7 +166,7 @@ func (u user) send(o *world.Object, send func(context.Context, *kube.Conn, *mode
 }
 
 func (u user) dryRun(o *world.Object) error { return u.send(o, collect.DryRun) }
-func (u user) delete(o *world.Object) error { return u.send(o, collect.Exactly) }
+func (u user) delete(o *world.Object) error { return u.send(o, collect.DeleteOwn) }
 
 // awaitRefused returns the refusal of a dry run.
 func (u user) awaitRefused(o *world.Object) (err error) {

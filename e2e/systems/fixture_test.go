@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"inventoryd.dev/inventoryd/internal/testenv/world"
-	"inventoryd.dev/inventoryd/model"
 )
 
 const vclusterMarker = "vcluster.loft.sh/managed-by"
@@ -48,7 +47,7 @@ func (r *replay) load(state string) (objects []*object) {
 // maker is empty for what Kubernetes itself made.
 func maker(o *object) string {
 	for _, entry := range o.GetManagedFields() {
-		if entry.Manager != model.ControllerManager && entry.Manager != "kube-apiserver" {
+		if entry.Manager != "kube-controller-manager" && entry.Manager != "kube-apiserver" {
 			return entry.Manager
 		}
 	}

@@ -5,14 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -21,83 +20,101 @@ import (
 
 func isBinding(m *model.Meta) bool { return m.Is(model.RoleBinding) || m.Is(model.ClusterRoleBinding) }
 
-// markAccess marks, among the deletes, what grants the identity in use: its
+var grantsAccess = &plan.Keep{Reason: model.ReasonInUse, Detail: "it grants the identity in use", Term: plan.ForNow}
+
+// markAccess marks, among what may go, what grants the identity in use: its
 // ServiceAccount and tokens, its bindings, and their roles.
-func (j *Job) markAccess(ctx context.Context, verdicts []plan.Verdict) (found bool, err error) {
-	deletes := deletesOf(verdicts)
-	if !slices.ContainsFunc(deletes, func(v plan.Verdict) bool {
-		return isBinding(v.Live) || v.Live.Is(model.ServiceAccount) || v.Live.Is(model.Secret)
-	}) {
-		return false, nil
-	}
-	self, err := j.Tracker.Conn.Self(ctx)
-	if err != nil || slices.Contains(self.Groups, "system:masters") {
-		return false, err
-	}
-	var bindings []*model.Meta
-	for _, v := range deletes {
-		if isBinding(v.Live) {
-			bindings = append(bindings, v.Live)
+func (g *gathering) markAccess(ctx context.Context) error {
+	var candidates []*plan.Object
+	for i := range g.input.Objects {
+		o := &g.input.Objects[i]
+		if o.Live != nil && mayGo(o) && !o.Unrecorded && (o.Group == model.Role.Group || o.Live.Is(model.ServiceAccount) || o.Live.Is(model.Secret)) {
+			candidates = append(candidates, o)
 		}
 	}
-	uses, err := j.Tracker.Uses(ctx, bindings)
-	if err != nil {
-		return false, err
+	if len(candidates) == 0 || g.bodies == nil {
+		return nil
+	}
+	self, err := g.session.Conn.Self(ctx)
+	if err != nil || slices.Contains(self.Groups, "system:masters") {
+		return err
 	}
 	granting := map[model.Ref]bool{self.ServiceAccount: true}
-	for _, binding := range bindings {
-		if use := uses[binding.UID]; slices.ContainsFunc(use.Subjects, func(s rbacv1.Subject) bool { return self.Is(s, binding.Namespace) }) {
-			granting[binding.Ref().Named()], granting[use.Needs[0]] = true, true
+	for _, o := range candidates {
+		body := g.bodies[o.UID]
+		if body != nil && slices.ContainsFunc(body.Subjects, func(s rbacv1.Subject) bool { return self.Is(s, o.Namespace) }) {
+			granting[o.Named()] = true
+			for _, role := range body.Names {
+				granting[role] = true
+			}
 		}
 	}
-	token := model.Annotation(corev1.ServiceAccountNameKey, self.ServiceAccount.Name)
-	for _, v := range deletes {
-		if granting[v.Named()] || (v.Live.Is(model.Secret) && v.Namespace == self.ServiceAccount.Namespace && v.Live.Has(token)) {
-			v.Own, v.Access, found = j.OwnIdentity, true, true
+	for _, o := range candidates {
+		_, isToken := o.Live.Mention(self.ServiceAccount.String())
+		switch {
+		case !granting[o.Named()] && !isToken:
+		case g.only != nil:
+			o.Excluded = grantsAccess
+		default:
+			o.Own, o.Access = o.Own || g.OwnIdentity, true
 		}
 	}
-	return found, nil
+	return nil
 }
+
+const maxHandOvers = 10
 
 // revoke deletes the identity's own access. No order of deletes could: each
 // would end the right to make the next. So one object is made the owner of the
 // rest and deleted, and Kubernetes does the remainder.
-func (r *run) revoke(ctx context.Context, verdicts, access []plan.Verdict) (*Result, error) {
-	if r.BeforeRevoke != nil {
-		if err := r.BeforeRevoke(ctx); err != nil {
-			return blocked(verdicts, Block{string(model.ReasonStuck), err.Error()}), nil
+func (r *run) revoke(ctx context.Context, verdicts, access []plan.Verdict) (outcome, error) {
+	if r.options.BeforeRevoke != nil {
+		if err := r.options.BeforeRevoke(ctx); err != nil {
+			return blocked(verdicts, Block{model.CauseStuck, err.Error()}), nil
 		}
 	}
-	attempts := make([]attempt, len(access))
-	for i, v := range access {
-		attempts[i].Verdict = v
-	}
-	if err := r.Store.Update(ctx, func(tx *store.Tx) error { Settle(tx, r.Cluster, verdicts); return nil }); err != nil {
-		return nil, err
+	// The keeps are recorded first: after a crash, the target may be out of reach for good.
+	cluster, kept, attempts := r.planner.Cluster, verdicts[len(access):], attemptsAt(access)
+	if err := r.planner.Store.Update(ctx, func(tx *store.Tx) error { Settle(tx, cluster, kept); return nil }); err != nil {
+		return goOn, err
 	}
 	if err := r.intend(ctx, attempts, true); err != nil {
-		return nil, err
+		return goOn, err
 	}
 	err := errChanged
 	if !slices.ContainsFunc(attempts, func(a attempt) bool { return a.answer != "" }) {
 		err = r.handOver(ctx, access)
 	}
-	if r.stalls++; (apierrors.IsConflict(err) || kube.Absent(err) || errors.Is(err, errChanged)) && r.stalls < 10 {
-		r.surveyed = time.Time{}
-		return nil, nil
-	} else if err != nil {
-		return blocked(verdicts, Block{string(kube.ReasonFor(err)), err.Error()}), nil
+	r.handOvers++
+	if (apierrors.IsConflict(err) || kube.Absent(err) || errors.Is(err, errChanged)) && r.handOvers < maxHandOvers {
+		r.readAgain()
+		return goOn, nil
 	}
-
-	r.Tracker.Stop()
-	return &Result{Verdicts: verdicts[len(access):], Revoked: true}, r.Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+	if err != nil {
+		return blocked(verdicts, BlockBy(err)), nil
+	}
+	r.tracker.Stop()
+	for i, v := range kept {
+		if v.Action == model.Keep && v.Term == plan.ForNow && v.Reason != model.ReasonSystem {
+			kept[i].Keep = neverRevisited(v.Reason, v.Detail)
+		}
+	}
+	return outcome{true, Result{Verdicts: kept, Revoked: true}}, r.planner.Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		for _, v := range access {
-			if record := tx.Record(r.Cluster, v.UID); record != nil && record.State != model.Gone {
-				tx.Append(model.Event{Type: model.EventDeleted, Cluster: r.Cluster, Object: v.Ref, Detail: "in the step that ended the identity's own access"})
+			if record := tx.Record(cluster, v.UID); record != nil && record.State != model.Gone {
+				tx.Append(model.Event{Type: model.EventDeleted, Cluster: cluster, Object: v.Ref, Detail: "in the step that ended the identity's own access"})
 			}
 		}
 		return nil
 	})
+}
+
+// neverRevisited is the leak that a keep becomes if it was to go once its reason ends.
+func neverRevisited(reason model.Reason, detail string) plan.Keep {
+	return plan.Keep{
+		Reason: model.ReasonUnverified,
+		Detail: fmt.Sprintf("it stayed as %s (%s), and the removal has ended its own access, so nothing will delete it once that ends", reason, detail),
+	}
 }
 
 var errChanged = errors.New("the identity's own access keeps changing")
@@ -117,17 +134,18 @@ func (r *run) handOver(ctx context.Context, access []plan.Verdict) error {
 			}
 			follows := v.Origin == model.Derived && len(v.Live.Owners) == 1 && going[v.Live.Owners[0].UID]
 			if v.Live != holder && !follows && (len(v.Live.Owners) != 1 || !v.Live.OwnedBy(holder.UID)) {
-				if err := Patch(ctx, r.Tracker.Conn, v.Live, map[string]any{"ownerReferences": []metav1.OwnerReference{owner}}); err != nil {
+				if err := Patch(ctx, r.tracker.Conn, v.Live, map[string]any{"ownerReferences": []metav1.OwnerReference{owner}}); err != nil {
 					return err
 				}
 			}
 		}
 	}
 	for _, group := range groups {
-		answer, err := Exactly(ctx, r.Tracker.Conn, group[0].Live)
-		if r.OnDelete != nil {
-			r.OnDelete(answer)
+		if err := r.permit.Valid(); err != nil {
+			return err
 		}
+		answer, err := send(ctx, r.tracker.Conn, group[0].Live, false, false)
+		r.count(answer)
 		if err != nil {
 			return err
 		}
@@ -137,20 +155,13 @@ func (r *run) handOver(ctx context.Context, access []plan.Verdict) error {
 
 // orphanByHand frees the dependents that stay. A cascade has no way to spare them.
 func (r *run) orphanByHand(ctx context.Context, owner plan.Verdict, going map[string]bool) error {
-	for _, m := range owner.Dependents {
-		if going[m.UID] {
-			continue
-		}
-		live, err := r.Tracker.Conn.Metadata.Resource(kube.GVR(m.Kind)).Namespace(m.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
-		if err != nil {
-			return fmt.Errorf("read %s: %w", m.Ref(), err)
-		}
-		others := slices.DeleteFunc(live.OwnerReferences, func(ref metav1.OwnerReference) bool { return string(ref.UID) == owner.UID })
-		if err := Patch(ctx, r.Tracker.Conn, m, map[string]any{"ownerReferences": others}); err != nil {
-			return err
+	var edges []graph.Edge
+	for e := range owner.Graph.From(owner.UID, graph.Takes) {
+		if e.Link == graph.Owner && !going[e.To.UID] {
+			edges = append(edges, e)
 		}
 	}
-	return nil
+	return r.cut(ctx, r.tracker.Conn, edges)
 }
 
 // groupByHolder returns groups that each start with an object that can own the
@@ -180,12 +191,12 @@ func groupByHolder(access []plan.Verdict) (groups [][]plan.Verdict) {
 }
 
 // AfterRevocation ends a removal whose last step was cut short by a crash, and
-// whose identity is now refused. It returns nil if more than that step was left.
-// The step very likely worked, but unknown is not absent.
-func (j Job) AfterRevocation(ctx context.Context, incarnation int) (*Result, error) {
+// whose identity is now refused. The step very likely worked, but unknown is not
+// absent. The result is not Revoked if more than that step was left.
+func (p Planner) AfterRevocation(ctx context.Context, incarnation int) (Result, error) {
 	last := func(r *model.Record) bool { return r.Intent != nil && r.Intent.Last }
-	begun, err := store.Get(j.Store, func(tx *store.Tx) bool {
-		for r := range tx.Records(j.Cluster, store.Filter{Incarnation: incarnation}) {
+	begun, err := store.Get(p.Store, func(tx *store.Tx) bool {
+		for r := range tx.Records(p.Cluster, store.Filter{Incarnation: incarnation}) {
 			if last(r) {
 				return true
 			}
@@ -193,22 +204,26 @@ func (j Job) AfterRevocation(ctx context.Context, incarnation int) (*Result, err
 		return false
 	})
 	if !begun {
-		return nil, err
+		return Result{}, err
 	}
-	j.Tracker = nil
-	verdicts, err := j.Preview(ctx)
+	p.Anchors = Anchors{}
+	verdicts, err := p.OutOfReach(nil).Preview(ctx)
 	if err != nil {
-		return nil, err
+		return Result{}, err
 	}
-	result := &Result{Revoked: true}
+	result := Result{Revoked: true}
 	for _, v := range verdicts {
 		switch {
 		case last(v.Record):
 			v.Keep = plan.Keep{Reason: model.ReasonUnverified, Detail: "the identity lost its access in the step that deletes this"}
-			result.Verdicts = append(result.Verdicts, v)
+		case v.Stay != nil && v.Stay.Revisit && v.Stay.Reason != model.ReasonSystem:
+			v.Keep = neverRevisited(v.Stay.Reason, v.Stay.Detail)
 		case v.Stay == nil && v.Term == plan.Blocking:
-			return nil, nil
+			return Result{}, nil
+		default:
+			continue
 		}
+		result.Verdicts = append(result.Verdicts, v)
 	}
 	return result, nil
 }

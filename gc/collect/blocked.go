@@ -7,66 +7,86 @@ import (
 	"strings"
 	"time"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
 // Block is what a removal waits for.
-type Block struct{ Reason, Message string }
-
-// StillInUse is the reason of a removal whose objects keep coming back. Any
-// other has that of the leak that blocks it.
-const StillInUse = "still-in-use"
-
-func comingBack(verdicts []plan.Verdict, v plan.Verdict) *Result {
-	return blocked(verdicts, Block{StillInUse, v.String() + " keeps coming back: stop what creates it"})
+type Block struct {
+	Cause   model.Cause
+	Message string
 }
 
-// refuse sets aside the objects whose DELETE failed, so that the rest can go.
-// One with a finalizer blocks at once, since its controller may be among the rest.
-func (r *run) refuse(failed []attempt) (block *Block) {
+// BlockBy is for a request that failed.
+func BlockBy(err error) Block { return Block{model.Cause(kube.ReasonFor(err)), err.Error()} }
+
+// giveUp sets aside the objects whose DELETE failed. The next plan says what can go without them.
+func (r *run) giveUp(failed []attempt) {
 	for _, a := range failed {
 		keep := &plan.Keep{Reason: model.ReasonDenied, Detail: a.err.Error(), Term: plan.Blocking}
 		if a.answer == Failed {
 			keep.Reason = model.ReasonUnreachable
 		}
-		if r.refused[a.UID] = keep; len(plan.ThirdPartyFinalizers(a.Live)) > 0 {
-			block = &Block{string(keep.Reason), keep.Detail}
-		}
+		r.givenUp[a.UID], r.errors[a.UID] = keep, a.err
 	}
-	return block
 }
 
-// stalled deals with a wave that is not done yet.
-func (r *run) stalled(ctx context.Context, left []attempt, changed *attempt) (*Result, error) {
-	overdue := func(a attempt) bool { return a.Intent != nil && time.Since(a.Intent.At.Time()) >= r.StuckAfter }
-	if changed != nil {
-		r.surveyed = time.Time{}
-		if pace.Sleep(ctx, min(time.Second, time.Duration(r.stalls-1)*20*time.Millisecond)); r.stalls > 10 && overdue(*changed) {
-			return r.blockedNow(ctx, Block{StillInUse, changed.String() + " keeps changing: stop what writes to it"})
+func (r *run) overdue(a attempt) bool {
+	return a.Intent != nil && r.now() >= a.Intent.At.Add(r.options.StuckAfter)
+}
+
+const (
+	maxConflicts = 10
+	maxStrips    = 3
+)
+
+// afterConflict has an object judged again that changed under its DELETE.
+func (r *run) afterConflict(ctx context.Context, changed attempt) (outcome, error) {
+	pace.Sleep(ctx, min(time.Second, time.Duration(r.conflicts)*20*time.Millisecond))
+	r.conflicts++
+	r.readAgain()
+	if r.conflicts > maxConflicts && r.overdue(changed) {
+		return r.blockedNow(ctx, Block{model.CauseStillInUse, changed.String() + " keeps changing: stop what writes to it"})
+	}
+	return goOn, nil
+}
+
+// afterWait deals with the objects of a wave that are still terminating.
+func (r *run) afterWait(ctx context.Context, left []attempt) (outcome, error) {
+	r.waits++
+	stuck := slices.DeleteFunc(slices.Clone(left), func(a attempt) bool { return !r.overdue(a) })
+	switch {
+	case len(stuck) == 0:
+		return goOn, nil
+	case r.options.StripFinalizers && r.strips < maxStrips:
+		r.strips++
+		for _, a := range stuck {
+			r.strip(ctx, a.Live)
 		}
+		return goOn, nil
 	}
-	i := slices.IndexFunc(left, overdue)
-	if i < 0 {
-		return nil, nil
+	return r.blockedNow(ctx, Block{model.CauseStuck, fmt.Sprintf("%s %s%s", stuck[0].String(), holding(stuck[0].Live), more(len(left)-1))})
+}
+
+func (r *run) blockedNow(ctx context.Context, block Block) (outcome, error) {
+	verdicts, err := r.planner.judge(ctx, r.survey)
+	if err != nil {
+		return goOn, err
 	}
-	if r.StripFinalizers && r.stalls <= 3 {
-		for _, a := range left {
-			if overdue(a) && len(plan.ThirdPartyFinalizers(a.Live)) > 0 {
-				r.strip(ctx, a.Live)
-			}
-		}
-		return nil, nil
-	}
-	return r.blockedNow(ctx, Block{string(model.ReasonStuck), fmt.Sprintf("%s %s%s", left[i].String(), holding(left[i].Live), more(len(left)-1))})
+	return blocked(verdicts, block), nil
 }
 
 // strip leaves Kubernetes' own finalizers on. If it fails, the object is still stuck, and the run says so.
 func (r *run) strip(ctx context.Context, m *model.Meta) {
-	others := plan.ThirdPartyFinalizers(m)
+	others := graph.ThirdPartyFinalizers(m)
+	if len(others) == 0 {
+		return
+	}
 	own := slices.DeleteFunc(slices.Clone(m.Finalizers), func(f string) bool { return slices.Contains(others, f) })
-	_ = Patch(ctx, r.Tracker.Conn, m, map[string]any{"finalizers": own})
+	_ = Patch(ctx, r.tracker.Conn, m, map[string]any{"finalizers": own})
 }
 
 func holding(m *model.Meta) string {
@@ -83,22 +103,14 @@ func more(n int) string {
 	return fmt.Sprintf(" (and %d more)", n)
 }
 
-func (r *run) blockedNow(ctx context.Context, block Block) (*Result, error) {
-	verdicts, err := r.judge(ctx, r.survey)
-	if err != nil {
-		return nil, err
-	}
-	return blocked(verdicts, block), nil
-}
-
-func blocked(verdicts []plan.Verdict, block Block) *Result {
-	return &Result{Blocked: &block, Verdicts: MarkLeaked(verdicts, func(v plan.Verdict) plan.Keep {
+func blocked(verdicts []plan.Verdict, block Block) outcome {
+	return outcome{true, Result{Blocked: &block, Verdicts: MarkLeaked(verdicts, func(v plan.Verdict) plan.Keep {
 		keep := plan.Keep{Reason: model.ReasonStuck, Detail: "the removal is blocked: " + block.Message, Term: plan.Blocking}
 		if v.Live.Terminating {
 			keep.Detail = "it " + holding(v.Live)
 		}
 		return keep
-	})}
+	})}}
 }
 
 // BlockOf names the first cause, among the verdicts, that keeps a removal from ending.
@@ -107,7 +119,8 @@ func BlockOf(verdicts []plan.Verdict) *Block {
 	var others int
 	for i := range verdicts {
 		if v := &verdicts[i]; v.Action == model.Keep && v.Term == plan.Blocking {
-			if others++; first == nil || (first.Reason == model.ReasonStuck && v.Reason != model.ReasonStuck) {
+			others++
+			if first == nil || (first.Reason == model.ReasonStuck && v.Reason != model.ReasonStuck) {
 				first = v
 			}
 		}
@@ -115,5 +128,5 @@ func BlockOf(verdicts []plan.Verdict) *Block {
 	if first == nil {
 		return nil
 	}
-	return &Block{string(first.Reason), first.String() + more(others-1) + ": " + first.Detail}
+	return &Block{model.Cause(first.Reason), first.String() + more(others-1) + ": " + first.Detail}
 }

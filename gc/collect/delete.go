@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,14 +38,13 @@ var Answers = []Answer{Accepted, Missing, Conflict, Refused, Failed}
 // retries bounds how often one DELETE is sent again after a Retry-After.
 const retries = 30
 
-// Exactly deletes one version of one object, and no other that has its name.
-// It judges nothing: outside this package it is for inventoryd's own objects,
-// and for the anchors of a removal that is due.
-func Exactly(ctx context.Context, conn *kube.Conn, m *model.Meta) (Answer, error) {
+// DeleteOwn deletes one version of one object, and no other that has its name.
+// It judges nothing, and is only for inventoryd's own objects.
+func DeleteOwn(ctx context.Context, conn *kube.Conn, m *model.Meta) (Answer, error) {
 	return send(ctx, conn, m, false, false)
 }
 
-// DryRun asks how Exactly would end. Admission is consulted, and nothing is deleted.
+// DryRun asks how a DELETE would end. Admission is consulted, and nothing is deleted.
 func DryRun(ctx context.Context, conn *kube.Conn, m *model.Meta) (Answer, error) {
 	return send(ctx, conn, m, false, true)
 }
@@ -97,14 +97,31 @@ func answerTo(err error) Answer {
 // Patch merges fields into the metadata of one version of one object.
 func Patch(ctx context.Context, conn *kube.Conn, m *model.Meta, fields map[string]any) error {
 	fields["uid"], fields["resourceVersion"] = m.UID, m.ResourceVersion
-	body, err := json.Marshal(map[string]any{"metadata": fields})
+	return patch(ctx, conn, m, types.MergePatchType, map[string]any{"metadata": fields})
+}
+
+// removeOwners takes some ownerReferences off an object. It is no error if the object has gone.
+func removeOwners(ctx context.Context, conn *kube.Conn, m *model.Meta, owners []string) error {
+	operations := []map[string]any{{"op": "test", "path": "/metadata/uid", "value": m.UID}}
+	for i, owner := range slices.Backward(m.Owners) {
+		if path := fmt.Sprint("/metadata/ownerReferences/", i); slices.Contains(owners, owner.UID) {
+			operations = append(operations, map[string]any{"op": "test", "path": path + "/uid", "value": owner.UID}, map[string]any{"op": "remove", "path": path})
+		}
+	}
+	if err := patch(ctx, conn, m, types.JSONPatchType, operations); !kube.Absent(err) {
+		return err
+	}
+	return nil
+}
+
+func patch(ctx context.Context, conn *kube.Conn, m *model.Meta, kind types.PatchType, document any) error {
+	body, err := json.Marshal(document)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*kube.Timeout)
 	defer cancel()
-	_, err = conn.Metadata.Resource(kube.GVR(m.Kind)).Namespace(m.Namespace).Patch(ctx, m.Name, types.MergePatchType, body, metav1.PatchOptions{})
-	if err != nil {
+	if _, err := conn.Metadata.Resource(kube.GVR(m.Kind)).Namespace(m.Namespace).Patch(ctx, m.Name, kind, body, metav1.PatchOptions{}); err != nil {
 		return fmt.Errorf("patch %s: %w", m.Ref(), err)
 	}
 	return nil

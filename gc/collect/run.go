@@ -8,21 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
-
-// Result is how a run ended.
-type Result struct {
-	// Verdicts says why each object that is left has stayed. None is a delete.
-	Verdicts []plan.Verdict
-	// Blocked is nil if a pass over fresh state found nothing left to delete.
-	Blocked *Block
-	// Revoked is true if the run deleted its own access. Its tracker is then stopped.
-	Revoked bool
-}
 
 const (
 	// staleAfter is how long a fresh read serves for further waves.
@@ -30,238 +21,282 @@ const (
 	// settleTime is how long an object that appears during a removal is left alone.
 	// A redeploy may make some objects just before its anchor.
 	settleTime = time.Second
-	// maxRounds is how often a run starts over for objects that have appeared.
-	maxRounds = 3
+	// maxAdmissions is how often a run takes on objects that have appeared.
+	maxAdmissions = 5
 	// admissionLag is how long a deleted webhook may still be called.
 	admissionLag = 3 * time.Second
+	// reclaimTime is the head start that a provisioner gets on a volume that it is to delete.
+	reclaimTime = 5 * time.Second
 )
 
-// run is the state of one Run.
+// run is the state of one Executor.Run.
 type run struct {
-	Job
-	survey    *observe.Survey
-	surveyed  time.Time
-	permitted bool
+	*Executor
+	tracker *observe.Tracker
+
+	survey *observe.Survey
+	// readAt is when the survey was made. It is zero if the next step needs a new one.
+	readAt time.Time
+	// confirmed is true once the permit has been confirmed for this survey.
+	confirmed bool
 	// drained is true if the last wave was all that was left.
 	drained bool
-	// from is the earliest wave that this round may still run. An object that
-	// comes back waits for the next round, so it cannot starve the later waves.
-	from   plan.Wave
-	rounds int
-	// cutoff tells newcomers from what the removal began with.
-	cutoff   model.Instant
-	arrivals int
-	unquiet  bool
-	refused  map[string]*plan.Keep
-	stalls   int
-	webhooks time.Time
+
+	// admitted holds the UIDs that the run has taken on. The others have appeared since.
+	admitted map[string]bool
+	// began tells what the removal began with from what came later, across runs.
+	began model.Instant
+	// sawNewcomer is true if the system has created something since then.
+	sawNewcomer bool
+	// judged holds, by UID, the deletes of the plan that is being carried out.
+	judged map[string]*plan.Verdict
+	// errors holds, by UID, why a DELETE was given up.
+	errors          map[string]error
+	givenUp         map[string]*plan.Keep
+	webhooksDeleted time.Time
+
+	// admissions counts the times that newcomers were taken on.
+	admissions int
+	// waits counts the waves in a row that left something terminating.
+	waits int
+	// conflicts counts the waves in a row in which an object changed under its DELETE.
+	conflicts int
+	// strips counts the times that finalizers were taken off in this wave.
+	strips int
+	// handOvers counts the attempts at the last step.
+	handOvers int
 }
 
-// Run deletes what the plan says, wave by wave, judging anew before each. It
-// may be ended at any point and started again. An error means that nothing is
-// known of the target's state, or that Permit said no.
-func (j Job) Run(ctx context.Context) (Result, error) {
-	r := &run{Job: j, refused: map[string]*plan.Keep{}}
-	r.Hold = func(record *model.Record) *plan.Keep {
-		if keep := r.refused[record.UID]; keep != nil || j.Hold == nil {
+// outcome is what a step comes to.
+type outcome struct {
+	ended bool
+	Result
+}
+
+var goOn = outcome{}
+
+func newRun(x *Executor) *run {
+	r := &run{tracker: x.planner.Tracker, errors: map[string]error{}, givenUp: map[string]*plan.Keep{}}
+	if x.options.Started != 0 {
+		r.began = x.options.Started.Add(settleTime)
+	}
+	planner := x.planner
+	planner.Anchors.Delete = false
+	planner.Exclude = func(record *model.Record) *plan.Keep {
+		if keep := r.givenUp[record.UID]; keep != nil || x.planner.Exclude == nil {
 			return keep
 		}
-		return j.Hold(record)
+		return x.planner.Exclude(record)
 	}
-	if j.Started != 0 {
-		r.cutoff = j.Started.Add(settleTime)
-	}
-	for {
-		result, err := r.step(ctx)
-		if err == nil {
-			err = ctx.Err()
-		}
-		if result != nil && (err == nil || result.Revoked) {
-			return *result, nil
-		} else if err != nil {
-			return Result{}, err
-		}
-	}
+	r.Executor = &Executor{planner, x.permit, x.options}
+	return r
 }
 
-// step runs at most one wave. It returns a result if that ends the run.
-func (r *run) step(ctx context.Context) (*Result, error) {
-	fresh := time.Since(r.surveyed) > staleAfter
+// step reads, judges, and runs at most one wave.
+func (r *run) step(ctx context.Context) (outcome, error) {
+	// Deleting a few objects of a living cluster ends nothing, and so needs no last look at the whole.
+	fresh := time.Since(r.readAt) > staleAfter && (r.planner.only == nil || !r.drained)
 	if fresh {
-		if err := r.refresh(ctx); err != nil {
-			return nil, err
+		if err := r.read(ctx); err != nil {
+			return goOn, err
 		}
 	}
-	verdicts, err := r.judge(ctx, r.survey)
+	verdicts, err := r.planner.judge(ctx, r.survey)
 	if err != nil {
-		return nil, err
+		return goOn, err
 	}
-	if r.cutoff == 0 {
-		r.cutoff = model.At(time.Now())
-	}
-	deletes := deletesOf(verdicts)
-	wave := firstWave(deletes, r.from)
+	wave, comingBack := r.nextWave(verdicts)
 	// What takes its content along, and the end itself, wait for all else and for fresh state.
-	final := len(wave) == 0 || wave[0].Wave.Stage >= plan.StageNamespaces
+	last := len(wave) == 0 || wave[0].Wave.Stage == plan.StageAccess
+	final := last || slices.ContainsFunc(wave, func(v plan.Verdict) bool { return v.GroupKind().IsContainer() })
 	switch {
-	case final && len(deletes) > 0 && deletes[0].Wave.Compare(r.from) < 0:
-		return r.startOver(verdicts), nil
+	case comingBack != nil && (final || graph.AwaitsController(comingBack.Live)):
+		return blocked(verdicts, Block{model.CauseStillInUse, comingBack.String() + " keeps coming back: stop what creates it"}), nil
+	case len(wave) == 0 && r.planner.only != nil:
+		return outcome{true, Result{Verdicts: verdicts}}, nil
 	case final && !fresh:
-		r.surveyed = time.Time{}
-		return nil, nil
-	case len(wave) == 0 || wave[0].Wave.Stage == plan.StageAccess:
+		r.readAgain()
+		return goOn, nil
+	case last:
 		return r.finish(ctx, verdicts, wave)
-	case r.arrivals > 2*maxRounds:
-		return comingBack(verdicts, wave[0]), nil
-	case r.settling(ctx, wave):
-		return nil, nil
 	}
-	if err := r.permit(ctx); err != nil {
-		return nil, err
+	if wait := r.timeToSettle(wave); wait > 0 {
+		pace.Sleep(ctx, wait)
+		r.readAgain()
+		return goOn, nil
 	}
-	r.remember(deletes)
+	if err := r.confirm(ctx); err != nil {
+		return goOn, err
+	}
 	return r.runWave(ctx, verdicts, wave)
 }
 
-func (r *run) refresh(ctx context.Context) error {
+func (r *run) readAgain() { r.readAt, r.drained = time.Time{}, false }
+
+// read brings the cache up to date, and confirms the permit meanwhile unless no delete is expected.
+func (r *run) read(ctx context.Context) error {
+	r.confirmed = false
 	var g errgroup.Group
-	if r.permitted = false; !r.drained {
-		g.Go(func() error { return r.permit(ctx) })
+	if !r.drained {
+		g.Go(func() error { return r.confirm(ctx) })
 	}
 	if r.survey == nil {
-		// This fetches, meanwhile, the bodies that the plan will ask for.
-		g.Go(func() error { _, _ = r.Preview(ctx); return nil })
+		// This fetches the bodies that the plan will ask for.
+		g.Go(func() error { _, _ = r.planner.Preview(ctx); return nil })
 	}
-	survey, err := r.Tracker.Refresh(ctx)
-	if refusal := g.Wait(); refusal != nil {
-		return refusal
+	survey, err := r.tracker.Refresh(ctx)
+	r.survey, r.readAt = survey, time.Now()
+	return cmp.Or(g.Wait(), err)
+}
+
+func (r *run) confirm(ctx context.Context) error {
+	if r.confirmed {
+		return nil
 	}
-	r.survey, r.surveyed = survey, time.Now()
+	err := r.permit.Confirm(ctx)
+	r.confirmed = err == nil
 	return err
 }
 
-// permit asks once for each fresh read. A pass that deletes nothing needs no permit.
-func (r *run) permit(ctx context.Context) error {
-	if r.permitted || r.Permit == nil {
-		return nil
+// nextWave returns the first that is left. Once newcomers have been taken on too
+// often it passes over them, so that they cannot starve the later waves, and names one.
+func (r *run) nextWave(verdicts []plan.Verdict) (wave []plan.Verdict, comingBack *plan.Verdict) {
+	if r.admitted == nil {
+		r.began = cmp.Or(r.began, r.now())
+		r.admit(verdicts)
 	}
-	err := r.Permit(ctx)
-	r.permitted = err == nil
-	return err
-}
-
-// deletesOf relies on a plan's deletes coming first.
-func deletesOf(verdicts []plan.Verdict) []plan.Verdict {
-	if i := slices.IndexFunc(verdicts, func(v plan.Verdict) bool { return v.Action != model.Delete }); i >= 0 {
-		return verdicts[:i]
-	}
-	return verdicts
-}
-
-func firstWave(deletes []plan.Verdict, from plan.Wave) []plan.Verdict {
-	for len(deletes) > 0 && deletes[0].Wave.Compare(from) < 0 {
-		deletes = deletes[1:]
-	}
-	if end := slices.IndexFunc(deletes, func(v plan.Verdict) bool { return v.Wave != deletes[0].Wave }); end >= 0 {
-		return deletes[:end]
-	}
-	return deletes
-}
-
-func (r *run) startOver(verdicts []plan.Verdict) *Result {
-	r.from = plan.Wave{}
-	if r.rounds++; r.rounds <= maxRounds {
-		return nil
-	}
-	return comingBack(verdicts, verdicts[0])
-}
-
-// settling waits, and returns true, if the system has only just made one of the objects.
-func (r *run) settling(ctx context.Context, wave []plan.Verdict) bool {
-	var newest model.Instant
-	for _, v := range wave {
-		if v.FirstSeen > r.cutoff && v.Origin == model.Created {
-			newest, r.unquiet = max(newest, v.FirstSeen), true
+	isNew := func(v plan.Verdict) bool { return !r.admitted[v.UID] }
+	for deletes := plan.Deletes(verdicts); len(deletes) > 0 && len(wave) == 0; {
+		end := slices.IndexFunc(deletes, func(v plan.Verdict) bool { return v.Wave != deletes[0].Wave })
+		if end < 0 {
+			end = len(deletes)
+		}
+		wave, deletes = deletes[:end], deletes[end:]
+		switch first := slices.IndexFunc(wave, isNew); {
+		case first < 0:
+		case r.admissions < maxAdmissions:
+			r.admissions++
+			r.admit(verdicts)
+		default:
+			comingBack = cmp.Or(comingBack, &wave[first])
+			wave = slices.DeleteFunc(slices.Clone(wave), isNew)
 		}
 	}
-	if wait := time.Until(newest.Add(settleTime).Time()); wait > 0 && r.stalls == 0 {
-		r.stalls, r.arrivals, r.surveyed = 1, r.arrivals+1, time.Time{}
-		return pace.Sleep(ctx, min(wait, settleTime))
-	}
-	return false
+	return wave, comingBack
 }
 
-func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (*Result, error) {
-	r.drained = false
-	attempts, err := r.sendAll(ctx, wave)
-	var pending, failed []attempt
-	var changed *attempt
-	for i, a := range attempts {
+func (r *run) admit(verdicts []plan.Verdict) {
+	r.admitted = make(map[string]bool, len(verdicts))
+	for _, v := range verdicts {
+		r.admitted[v.UID] = true
+	}
+}
+
+// timeToSettle is how long to wait for what the system has only just created.
+func (r *run) timeToSettle(wave []plan.Verdict) time.Duration {
+	var newest model.Instant
+	for _, v := range wave {
+		if v.FirstSeen > r.began && v.Origin == model.Created {
+			newest, r.sawNewcomer = max(newest, v.FirstSeen), true
+		}
+	}
+	return min(settleTime, time.Duration(newest.Add(settleTime)-r.now()))
+}
+
+func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (outcome, error) {
+	deletes := plan.Deletes(verdicts)
+	r.drained, r.judged = false, make(map[string]*plan.Verdict, len(deletes))
+	for i := range deletes {
+		r.judged[deletes[i].UID] = &deletes[i]
+	}
+	attempts := attemptsAt(wave)
+	r.await(ctx, reclaimed(attempts), reclaimTime)
+	sendErr := r.sendAll(ctx, attempts)
+	accepted, failed, changed := sortByAnswer(attempts)
+	// Most objects are gone at once, and then need no event for the answer.
+	left := r.await(ctx, accepted, 100*time.Millisecond)
+	if err := cmp.Or(sendErr, r.recordAnswers(ctx, slices.Concat(left, failed)), r.permit.Valid(), ctx.Err()); err != nil {
+		return goOn, err
+	}
+	if len(changed) == 0 {
+		left = r.await(ctx, left, min(r.options.StuckAfter, time.Second<<min(r.waits, 3)))
+	}
+	if len(left) < len(accepted) {
+		r.reportProgress(accepted)
+	}
+	if wave[0].Wave.Stage == plan.StageAdmission && len(accepted) > 0 {
+		r.webhooksDeleted = time.Now()
+	}
+	if len(failed) > 0 && time.Since(r.webhooksDeleted) < admissionLag {
+		pace.Sleep(ctx, 100*time.Millisecond)
+		return goOn, nil
+	}
+	r.giveUp(failed)
+	switch {
+	case len(changed) > 0:
+		return r.afterConflict(ctx, changed[0])
+	case len(left) > 0:
+		return r.afterWait(ctx, left)
+	}
+	r.waits, r.conflicts, r.strips = 0, 0, 0
+	if len(deletes) == len(wave) {
+		r.readAt, r.drained = time.Time{}, true
+	}
+	return goOn, nil
+}
+
+// reclaimed returns the volumes that their provisioner is about to delete, along
+// with the disk. Without a finalizer of its own, it would miss one that is deleted first.
+func reclaimed(attempts []attempt) []attempt {
+	var volumes []attempt
+	for _, a := range attempts {
+		if a.Live.Reclaimed && a.Live.Provisioned && a.Intent == nil && len(graph.ThirdPartyFinalizers(a.Live)) == 0 {
+			volumes = append(volumes, a)
+		}
+	}
+	return volumes
+}
+
+func sortByAnswer(attempts []attempt) (accepted, failed, changed []attempt) {
+	for _, a := range attempts {
 		switch a.answer {
 		case Accepted, Missing:
-			pending = append(pending, a)
+			accepted = append(accepted, a)
 		case Refused, Failed:
 			failed = append(failed, a)
 		default:
-			changed = &attempts[i]
+			changed = append(changed, a)
 		}
 	}
-	// Most objects are gone at once, and then need no event for the answer.
-	left := r.await(ctx, pending, 100*time.Millisecond)
-	if recordErr := r.recordAnswers(ctx, slices.Concat(left, failed)); err != nil || recordErr != nil || ctx.Err() != nil {
-		return nil, cmp.Or(err, recordErr)
-	}
-	if changed == nil {
-		left = r.await(ctx, left, min(r.StuckAfter, time.Second<<min(r.stalls, 3)))
-	}
-	if len(left) < len(pending) && r.OnProgress != nil && slices.ContainsFunc(pending, func(a attempt) bool { return a.FirstSeen <= r.cutoff }) {
-		r.OnProgress()
-	}
-	if wave[0].Wave.Stage == plan.StageAdmission && len(pending) > 0 {
-		r.webhooks = time.Now()
-	}
+	return accepted, failed, changed
+}
 
-	if len(failed) > 0 && time.Since(r.webhooks) < admissionLag {
-		pace.Sleep(ctx, 100*time.Millisecond)
-		return nil, nil
+func (r *run) reportProgress(accepted []attempt) {
+	if r.options.OnProgress != nil && slices.ContainsFunc(accepted, func(a attempt) bool { return a.FirstSeen <= r.began }) {
+		r.options.OnProgress()
 	}
-	if block := r.refuse(failed); block != nil {
-		return r.blockedNow(ctx, *block)
-	}
-	if len(left) == 0 && changed == nil {
-		r.from, r.stalls = plan.Wave{Stage: wave[0].Wave.Stage, Depth: wave[0].Wave.Depth + 1}, 0
-		if slices.ContainsFunc(verdicts, func(v plan.Verdict) bool {
-			return v.Action == model.Delete && v.Wave.Stage == r.from.Stage && v.Wave.Depth > 0
-		}) {
-			r.from.Depth = 0 // the children have no parents now
-		} else if len(deletesOf(verdicts)) == len(wave) {
-			r.surveyed, r.drained = time.Time{}, true
-		}
-		return nil, nil
-	}
-	r.stalls++
-	return r.stalled(ctx, left, changed)
 }
 
 // finish ends a run in which a fresh pass has found nothing to delete but the identity's own access.
-func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (*Result, error) {
+func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (outcome, error) {
 	if block := BlockOf(verdicts); block != nil {
 		return blocked(verdicts, *block), nil
 	}
 	if err := r.survey.BuiltinFault(); err != nil {
-		return blocked(verdicts, Block{string(unreadable(err).Reason), err.Error()}), nil
+		return blocked(verdicts, BlockBy(err)), nil
 	}
-	if r.unquiet {
+	if r.sawNewcomer {
 		// What made an object during the removal may be about to make it again.
-		r.unquiet, r.surveyed = false, time.Time{}
+		r.sawNewcomer = false
 		pace.Sleep(ctx, settleTime)
-		return nil, nil
+		r.readAgain()
+		return goOn, nil
 	}
-	if len(access) > 0 {
-		if err := r.permit(ctx); err != nil {
-			return nil, err
-		}
-		return r.revoke(ctx, verdicts, access)
+	if len(access) == 0 {
+		return outcome{true, Result{Verdicts: verdicts}}, nil
 	}
-	return &Result{Verdicts: verdicts}, nil
+	if err := r.confirm(ctx); err != nil {
+		return goOn, err
+	}
+	return r.revoke(ctx, verdicts, access)
 }

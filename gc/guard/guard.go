@@ -172,7 +172,7 @@ func (g *guard) pass(ctx context.Context) time.Duration {
 	switch {
 	case g.Suspended() != nil || g.revoking.Load() != nil:
 		return time.Second
-	case s.HandedOff || s.Refused:
+	case s.Tracking == model.HandedOff || s.Refused:
 		// The policy stays: it is the next shard's, or the credential for it was taken back.
 		g.leave()
 		g.conn, g.clear = nil, false

@@ -57,9 +57,13 @@ func spec(key model.Key, removal v1alpha1.Removal, guardedObjects []guardedObjec
 		adopted:  {name: string(adopted), refused: uid, because: "it is adopted: it was there before the system took it over"},
 		released: {name: string(released), refused: uid, because: "an operator released it"},
 		shared:   {name: string(shared), refused: uid, because: "it is a shared-namespace: it holds something that has to stay"},
+		unproven: {
+			name: string(unproven), refused: uid,
+			because: "it is unproven: it may have been there before the system took it over, and `inventoryd claim` says that it was not",
+		},
 	}
-	namespaces := &list{name: "namespaces", refused: fmt.Sprintf(named, "", kube.Namespaces.Resource), because: "it holds an adopted or released object"}
-	crds := &list{name: "crds", refused: fmt.Sprintf(named, kube.CRDs.Group, kube.CRDs.Resource), because: "one of its instances is adopted or released"}
+	namespaces := &list{name: "namespaces", refused: fmt.Sprintf(named, "", kube.Namespaces.Resource), because: "it holds an adopted, released or unproven object"}
+	crds := &list{name: "crds", refused: fmt.Sprintf(named, kube.CRDs.Group, kube.CRDs.Resource), because: "one of its instances is adopted, released or unproven"}
 	resources := []string{"/" + kube.Namespaces.Resource}
 	for _, w := range guardedObjects {
 		byCause[w.cause].values = append(byCause[w.cause].values, w.UID)
@@ -85,7 +89,7 @@ func spec(key model.Key, removal v1alpha1.Removal, guardedObjects []guardedObjec
 		s.MatchConstraints.ResourceRules = append(s.MatchConstraints.ResourceRules,
 			admissionv1.NamedRuleWithOperations{RuleWithOperations: owned.Rule(group, resource, admissionv1.Delete)})
 	}
-	for _, l := range []*list{byCause[adopted], byCause[released], byCause[shared], namespaces, crds} {
+	for _, l := range []*list{byCause[adopted], byCause[released], byCause[shared], byCause[unproven], namespaces, crds} {
 		for values := range slices.Chunk(distinct(l.values), perList) {
 			name := fmt.Sprint(l.name, len(s.Variables))
 			s.Variables = append(s.Variables, admissionv1.Variable{Name: name, Expression: owned.Literal(values)})
@@ -127,7 +131,7 @@ func guardedBy(s *admissionv1.ValidatingAdmissionPolicySpec, into map[string]cau
 	for _, v := range s.Variables {
 		var uids []string
 		why := cause(strings.TrimRight(v.Name, "0123456789"))
-		if slices.Contains([]cause{adopted, released, shared}, why) && json.Unmarshal([]byte(v.Expression), &uids) == nil {
+		if slices.Contains([]cause{adopted, released, shared, unproven}, why) && json.Unmarshal([]byte(v.Expression), &uids) == nil {
 			for _, uid := range uids {
 				into[uid] = why
 			}

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/kube"
@@ -44,9 +45,10 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Snapshot) error {
 		g.leave()
 		g.tracker, g.conn, g.watch = s.Tracker, s.Tracker.Conn, owned.NewWatch(s.Tracker.Session, g.name, g.changed.Raise, owned.Policy, owned.Binding)
 	}
-	job := s.Job
-	job.IgnoreUsers = true // what is only in use is not guarded, and finding out takes requests
-	verdicts, err := job.Preview(ctx)
+	planner := s.Planner
+	planner.IgnoreNeeds = true // what is only in use is not guarded, and finding out takes requests
+	planner.Anchors = collect.Anchors{Selects: planner.Anchors.Selects}
+	verdicts, err := planner.Preview(ctx)
 	if err != nil {
 		return err
 	}
@@ -61,7 +63,8 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Snapshot) error {
 				guardedBy(e, guarded)
 			}
 		}
-		if guardedObjects, tooMany = choose(verdicts, guarded, s.Unconfirmed), nil; len(guardedObjects) > mostGuarded {
+		guardedObjects, tooMany = choose(verdicts, guarded, s.Inventory == model.LacksReleases), nil
+		if len(guardedObjects) > mostGuarded {
 			guardedObjects, tooMany = guardedObjects[:mostGuarded], errTooMany
 		}
 		return spec(g.key, s.Spec.Policy(), guardedObjects)
@@ -89,7 +92,8 @@ func (g *guard) raise(ctx context.Context, s *lifecycle.Snapshot) error {
 	if err != nil {
 		return fmt.Errorf("keep %s on the target: %w", owned.Binding.Named("", g.name), err)
 	}
-	if g.written = &written; created && len(guardedObjects) > 0 {
+	g.written = &written
+	if created && len(guardedObjects) > 0 {
 		pace.Sleep(ctx, policyLag) // so that Guarded is not true too soon
 	}
 	return tooMany

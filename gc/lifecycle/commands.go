@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/store"
 )
 
 // The kinds of error that the commands return, wrapped.
@@ -36,90 +37,103 @@ func failure(kind error, format string, args ...any) error {
 // startWait is how long a command waits for a controller that has not started.
 const startWait = 20 * time.Second
 
-// await returns a cluster's runner once it has reconciled.
-func (c *Controller) await(ctx context.Context, key model.Key) (*runner, error) {
-	for deadline := time.Now().Add(startWait); ; {
-		r := c.runner(key)
+// await returns a cluster once it has reconciled.
+func (c *Controller) await(ctx context.Context, key model.Key) (*cluster, error) {
+	for deadline := time.Now().Add(startWait); time.Now().Before(deadline); {
+		started := false
 		select {
 		case <-c.started:
-			if r = c.runner(key); r == nil {
-				return nil, failure(ErrNotFound, "there is no cluster %s", key)
-			}
+			started = true
 		default:
 		}
-		if r != nil && r.reconciled.Load() {
-			return r, nil
+		switch cl := c.cluster(key); {
+		case cl == nil && started:
+			return nil, failure(ErrNotFound, "there is no cluster %s", key)
+		case cl != nil && cl.reconciled.Load():
+			return cl, nil
 		}
-		if time.Now().After(deadline) {
-			return nil, failure(ErrUnavailable, "inventoryd has not taken up %s yet: it is starting, or waits for its Lease", key)
-		}
-		select {
-		case <-ctx.Done():
+		if !pace.Sleep(ctx, 5*time.Millisecond) {
 			return nil, ctx.Err()
-		case <-time.After(5 * time.Millisecond):
 		}
+	}
+	return nil, failure(ErrUnavailable, "inventoryd has not taken up %s yet: it is starting, or waits for its Lease", key)
+}
+
+// command is a phase.Command on its way to a cluster's goroutine.
+type command struct {
+	// ctx is the caller's.
+	ctx context.Context
+	// prepare runs with no DELETE under way. The events are recorded unless the command is refused.
+	prepare func(*pass) (phase.Command, []model.Event, error)
+	done    chan error
+}
+
+// reply does nothing on nil.
+func (c *command) reply(err error) {
+	if c != nil {
+		c.done <- err
 	}
 }
 
-// command runs fn on the cluster's goroutine, between two reconciles and with no DELETE under way.
-func (c *Controller) command(ctx context.Context, key model.Key, fn func(context.Context, *runner) error) error {
-	r, err := c.await(ctx, key)
+// obey returns why a command was not carried out, or nil.
+func (p *pass) obey(ctx context.Context, cmd *command) error {
+	if err := cmd.ctx.Err(); err != nil {
+		return err
+	}
+	p.collector.stop()
+	p.collector.startAfresh()
+	order, events, err := cmd.prepare(p)
 	if err != nil {
 		return err
 	}
-	c.mu.RLock()
-	running := c.ctx
-	c.mu.RUnlock()
-	result := make(chan error, 1)
-	job := func() {
-		if r.paused = true; ctx.Err() == nil {
-			r.reconcile(running)
-		}
-		r.paused = false
-		r.stopCollection()
-		err := ctx.Err()
-		if err == nil && r.suspended.Load() {
-			err = failure(ErrUnavailable, "%v", errSuspended)
-		}
-		if err == nil && r.life.HandedOff {
-			err = failure(ErrRefused, "%s now belongs to another shard", key)
-		}
-		if err == nil {
-			err = fn(running, r)
-		}
-		if err == nil {
-			err = r.save(running)
-		} else {
-			r.forgetUnsaved()
-		}
-		if err == nil {
-			r.reconcile(running)
-		}
-		result <- err
+	p.seen.Recheck = phase.Attempt{}
+	if _, err := p.step(ctx, order, events); err != nil {
+		return err
 	}
+	switch refusal := p.result.Refusal; {
+	case refusal != nil && refusal.Passing:
+		return failure(ErrUnavailable, "%s: %s", p.key, refusal.Message)
+	case refusal != nil:
+		return failure(ErrRefused, "%s: %s", p.key, refusal.Message)
+	}
+	p.objectsChanged()
+	return nil
+}
+
+// send returns once the cluster has carried a command out, and has acted on what follows from it.
+func (c *Controller) send(ctx context.Context, key model.Key, prepare func(*pass) (phase.Command, []model.Event, error)) error {
+	cl, err := c.await(ctx, key)
+	if err != nil {
+		return err
+	}
+	cmd := &command{ctx: ctx, prepare: prepare, done: make(chan error, 1)}
 	select {
-	case r.commands <- job:
-		r.interrupt()
+	case cl.inbox.commands <- cmd:
+		cl.inbox.interrupt()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 	select {
-	case err := <-result:
+	case err := <-cmd.done:
 		return err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-running.Done():
+	case <-cl.stopped:
 		return failure(ErrUnavailable, "inventoryd is stopping")
 	}
 }
 
+func (c *Controller) order(ctx context.Context, key model.Key, order phase.Command) error {
+	return c.send(ctx, key, func(*pass) (phase.Command, []model.Event, error) { return order, nil, nil })
+}
+
 // Plan says what a removal would do now, for each object that is not known to be gone.
 func (c *Controller) Plan(ctx context.Context, key model.Key) ([]plan.Verdict, error) {
-	r, err := c.await(ctx, key)
+	cl, err := c.await(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	return r.snapshot.Load().Job.Plan(ctx)
+	return cl.snapshot.Load().Planner.Plan(ctx)
 }
 
 // RemoveOptions vary Remove.
@@ -134,88 +148,46 @@ type RemoveOptions struct {
 // Remove schedules a cluster's removal, or hurries one that is scheduled. On a
 // cluster whose removal has ended, it starts another for what is left.
 func (c *Controller) Remove(ctx context.Context, key model.Key, o RemoveOptions) error {
-	return c.command(ctx, key, func(_ context.Context, r *runner) error {
-		live := r.seen.live()
-		switch {
-		case r.tc == nil:
-			return failure(ErrRefused, "%s has no TrackedCluster: create it again first", key)
-		case r.refusal != nil:
-			return failure(ErrRefused, "%s is not ready: %s", key, r.refusal.message)
-		case r.seen.err != nil:
-			return failure(ErrUnavailable, "the anchors of %s cannot be read: %v", key, r.seen.err)
-		case len(live) > 0 && !r.spec.Protected():
-			return failure(ErrRefused, "the anchor %s is alive: delete it, and the removal follows", live[0].Ref())
-		}
-		for _, m := range live {
-			if m.Moving {
-				return failure(ErrRefused, "the anchor %s carries a keep or move marker: take that off first", m.Ref())
-			}
-		}
-		// An operator settles only a doubt that has been shown.
-		shown := r.life.Phase == model.Blocked && r.life.Reason == blockedByDoubt
-		if shown && r.life.Unconfirmed {
-			r.life.Unconfirmed = false
-		} else if len(live) == 0 && len(r.spec.Anchors) > 0 && (shown || r.life.Vacated == 0) {
-			r.life.Vacated = r.now()
-		}
-		r.schedule(model.Request{User: o.User, Now: o.Now, StripFinalizers: o.StripFinalizers, Cause: o.User + " asked for the removal"})
-		return nil
-	})
-}
-
-func (r *runner) schedule(request model.Request) {
-	life := &r.life
-	for _, m := range r.seen.live() {
-		request.Anchors = append(request.Anchors, m.UID)
-	}
-	underWay := life.Phase == model.Scheduled || life.Phase.Removing()
-	if earlier := life.Request; earlier != nil && underWay {
-		request.Anchors, request.Labelled = earlier.Anchors, earlier.Labelled
-		request.Now, request.StripFinalizers = request.Now || earlier.Now, request.StripFinalizers || earlier.StripFinalizers
-	}
-	life.Request, r.attempts, r.retryAt = &request, 0, time.Time{}
-	if underWay {
-		r.unsaved = append(r.unsaved, model.Event{Type: model.EventClusterChanged, Cluster: r.key, ClusterState: new(*life), User: request.User, Detail: request.Cause})
-		return
-	}
-	life.ScheduledAt, life.Revoked = r.now(), false
-	if life.RemoveAt = life.ScheduledAt; !request.Now {
-		life.RemoveAt = life.ScheduledAt.Add(r.spec.GracePeriod())
-	}
-	r.enter(model.Scheduled, "Requested", request.Cause, request.User)
+	return c.order(ctx, key, phase.Command{Verb: phase.Remove, User: o.User, Now: o.Now, StripFinalizers: o.StripFinalizers})
 }
 
 // Cancel calls off a removal that someone asked for, while the anchors are still there.
 func (c *Controller) Cancel(ctx context.Context, key model.Key, user string) error {
-	return c.command(ctx, key, func(ctx context.Context, r *runner) error {
-		life, message := &r.life, user+" cancelled the removal"
-		switch {
-		case life.Phase != model.Scheduled && !life.Phase.Removing():
-			return failure(ErrRefused, "%s is %s: there is no removal to cancel", key, life.Phase)
-		case r.seen.err != nil:
-			return failure(ErrUnavailable, "the anchors of %s cannot be read: %v", key, r.seen.err)
-		case len(r.spec.Anchors) == 0 || (len(r.seen.live()) > 0 && len(r.seen.terminating()) == 0):
-			return r.activate(ctx, message, user)
-		case !life.Seen:
-			life.ScheduledAt = 0
-			r.wait("NoAnchorSeen", message)
-			return nil
-		}
-		return failure(ErrRefused, "the anchors of %s are gone, so its removal cannot be cancelled: to hold it, annotate the TrackedCluster with hold.inventoryd.dev/NAME", key)
-	})
+	return c.order(ctx, key, phase.Command{Verb: phase.Cancel, User: user})
 }
 
 // Abandon ends a removal that is due, and keeps the list of what is left.
 func (c *Controller) Abandon(ctx context.Context, key model.Key, user string) error {
-	return c.command(ctx, key, func(ctx context.Context, r *runner) error {
-		switch {
-		case !r.life.Phase.Removing():
-			return failure(ErrRefused, "%s is %s: only a removal that is Collecting or Blocked can be abandoned", key, r.life.Phase)
-		case len(r.seen.live()) > 0:
-			return failure(ErrRefused, "the anchors of %s are alive: cancel the removal instead", key)
-		}
-		return r.abandon(ctx, user+" abandoned the removal", user)
-	})
+	return c.order(ctx, key, phase.Command{Verb: phase.Abandon, User: user})
 }
 
-func appendEvent(e model.Event) func(*store.Tx) { return func(tx *store.Tx) { tx.Append(e) } }
+// DeleteRefused tells the controller that admission has refused a user's DELETE
+// of a protected anchor. That schedules the removal, once the cluster has been
+// taken up. It never blocks.
+func (c *Controller) DeleteRefused(key model.Key, refused *model.Meta, user string) {
+	cl, s := c.cluster(key), c.Snapshot(key)
+	if cl == nil {
+		return
+	}
+	order := phase.Command{Verb: phase.RefusedDelete, User: user, Anchor: refused.Ref()}
+	// Told apart now, so that a repeat cannot undo a cancel that comes after it.
+	if refused.MarkedForRemoval && s != nil && s.Request != nil && !s.Phase.Ended() {
+		if s.Request.User == user {
+			return
+		}
+		order = phase.Command{}
+	}
+	prepare := func(p *pass) (phase.Command, []model.Event, error) {
+		// A controller that retries for the whole grace period is recorded once.
+		if request := p.journal.state.Request; p.orders.tc == nil || (request != nil && (request.User == user || p.lastRefused == user)) {
+			return phase.Command{}, nil, nil
+		}
+		p.lastRefused = user
+		detail := "a DELETE of " + refused.Ref().String() + " by " + user + " was refused"
+		return order, []model.Event{{Type: model.EventDeleteRefused, Cluster: key, Object: refused.Ref().Named(), User: user, Detail: detail}}, nil
+	}
+	select {
+	case cl.inbox.commands <- &command{ctx: context.Background(), prepare: prepare, done: make(chan error, 1)}:
+	default: // many refusals are waiting, and one is enough
+	}
+}

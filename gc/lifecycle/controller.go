@@ -1,12 +1,12 @@
-// Package lifecycle is the TrackedCluster controller. It follows each cluster's
-// anchors, keeps its phase, and starts and stops its recording and its removal.
+// Package lifecycle is the TrackedCluster controller. For each cluster it
+// observes, asks gc/phase what follows, commits that, and acts. reconcile.go has
+// that loop.
 //
 // Each cluster has a goroutine of its own, so one with a dead target or a
 // blocked removal delays no other.
 package lifecycle
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,18 +18,16 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/utils/clock"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/roster"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
@@ -49,8 +47,6 @@ type Config struct {
 	Store *store.Store
 	Hub   *observe.Hub
 	Log   *slog.Logger
-	// Clock times grace periods. It defaults to the real one.
-	Clock clock.Clock
 	// SubReconcilers are made for each cluster.
 	SubReconcilers []func(model.Key) SubReconciler
 	// OnDelete follows each DELETE, and OnRemoved each removal that ends well. Both may be nil.
@@ -61,81 +57,63 @@ type Config struct {
 // Controller runs the clusters of one shard.
 type Controller struct {
 	Config
-	resources rest.Interface
-	scheme    *runtime.Scheme
-	informers []*informer
+	resources resources
+	broker    *access.Broker
 	events    record.EventRecorder
-	pool      kube.Pool
-	rivals    rivals
-	standIns  standIns
 	// home keeps the catalog by which anchors are resolved.
-	home *observe.Session
+	home  *observe.Session
+	lease lease
 
-	started   chan struct{}
-	suspended atomic.Bool
-	// unchecked counts the stored clusters that doubtBackup has yet to see, and the start.
+	started chan struct{}
+	// restores counts the signs that inventoryd's own API server has gone back in time.
+	restores atomic.Int64
+	// unchecked counts the stored clusters that have yet to be held against their TrackedClusters, and the start.
 	unchecked atomic.Int64
-	mu        sync.RWMutex
-	ctx       context.Context
-	runners   map[model.Key]*runner
-	running   sync.WaitGroup
+
+	mu       sync.RWMutex
+	ctx      context.Context
+	clusters map[model.Key]*cluster
+	running  sync.WaitGroup
 }
 
-// New makes no request.
+// New makes no request. It comes before the hub's first use.
 func New(config Config) (*Controller, error) {
-	if config.Clock == nil {
-		config.Clock = clock.RealClock{}
+	c := &Controller{
+		Config: config, started: make(chan struct{}), clusters: map[model.Key]*cluster{},
+		broker: &access.Broker{Home: config.Home, Namespace: config.Namespace, Namespaces: config.Namespaces},
 	}
-	c := &Controller{Config: config, scheme: runtime.NewScheme(), started: make(chan struct{}), runners: map[model.Key]*runner{}}
-	c.standIns.byKey = map[model.Key]*v1alpha1.TrackedCluster{}
-	if err := v1alpha1.AddToScheme(c.scheme); err != nil {
-		return nil, err
-	}
-	rc := rest.CopyConfig(c.Home.Config)
-	rc.APIPath, rc.GroupVersion, rc.ContentType = "/apis", &v1alpha1.GroupVersion, runtime.ContentTypeJSON
-	rc.NegotiatedSerializer = serializer.NewCodecFactory(c.scheme).WithoutConversion()
-	var err error
-	if c.resources, err = rest.RESTClientForConfigAndClient(rc, c.Home.HTTP); err != nil {
-		return nil, err
-	}
-	namespaces := c.Namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{corev1.NamespaceAll}
-	}
-	for _, namespace := range namespaces {
-		lw := cache.NewListWatchFromClient(c.resources, v1alpha1.Resource, namespace, fields.Everything())
-		informer, err := c.newInformer(namespace, lw)
-		if err != nil {
-			return nil, err
+	c.lease.onChange = c.wakeAll
+	c.Hub.OnWentBack(func(id string) {
+		if id == c.HomeID {
+			c.wentBack()
 		}
-		c.informers = append(c.informers, informer)
-	}
-	return c, nil
+	})
+	return c, c.makeInformers()
 }
 
 // Run returns once ctx has ended and every cluster has stopped.
 func (c *Controller) Run(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
-	c.home = c.Hub.Open(c.homeTarget(c.Home, nil))
+	c.home = c.OpenHome(c.Home, "")
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		// Each phase has an allowance of its own, so that many retries cannot crowd out the end.
 		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.Home.Typed().CoreV1().Events("")})
-	c.events = broadcaster.NewRecorder(c.scheme, corev1.EventSource{Component: v1alpha1.AppName})
+	c.events = broadcaster.NewRecorder(c.resources.scheme, corev1.EventSource{Component: v1alpha1.AppName})
 	defer func() {
 		c.mu.Lock()
-		cancel() // under the lock, so that no runner starts after it
+		cancel() // under the lock, so that no cluster starts after it
 		c.mu.Unlock()
 		c.running.Wait()
 		c.home.Close()
 	}()
 
-	for _, informer := range c.informers {
+	for _, informer := range c.resources.informers {
 		c.running.Go(func() { informer.RunWithContext(ctx) })
 	}
-	// No cluster starts before all are known that can be: any of them may claim its objects too.
-	for _, informer := range c.informers {
+	// No cluster starts before all are known that can be: any of them may have a say in its objects.
+	for _, informer := range c.resources.informers {
 		select {
 		case <-informer.listed.Done():
 		case <-informer.refused:
@@ -146,35 +124,37 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err := c.start(ctx); err != nil {
 		return fmt.Errorf("read the clusters in the store: %w", err)
 	}
-	<-ctx.Done()
+	c.saveCursors(ctx)
 	return nil
 }
 
 func (c *Controller) start(ctx context.Context) error {
-	stored, err := store.Get(c.Store, func(tx *store.Tx) map[model.Key]model.ClusterState {
-		lives := map[model.Key]model.ClusterState{}
+	stored := map[model.Key]model.ClusterState{}
+	c.unchecked.Add(1)
+	err := c.Store.View(func(tx *store.Tx) error {
 		for cluster := range tx.Clusters("", model.Key{}) {
-			if lives[cluster.Key] = cluster.ClusterState; cluster.Resource != "" {
+			stored[cluster.Key] = cluster.ClusterState
+			if cluster.Resource != "" {
 				c.unchecked.Add(1)
 			}
 		}
-		return lives
+		return nil
 	})
 	if err != nil {
 		return err
 	}
-	c.unchecked.Add(1)
 	defer c.checkedOne()
-	for _, informer := range c.informers {
-		if !cache.IsDone(informer.listed) {
-			keys, err := c.standIn(informer.namespace, stored)
-			if err != nil {
-				return err
-			}
-			maps.DeleteFunc(stored, func(key model.Key, _ model.ClusterState) bool { return key.Namespace == informer.namespace })
-			// Deferred, because no runner starts before c.ctx is set.
-			defer c.running.Go(func() { c.resumeOnceListed(ctx, informer, keys) })
+
+	waiting := map[*informer][]model.Key{}
+	for _, informer := range c.resources.informers {
+		if cache.IsDone(informer.listed) {
+			continue
 		}
+		waiting[informer], err = c.resources.standIn(informer.namespace, c.Shard, stored)
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(stored, func(key model.Key, _ model.ClusterState) bool { return key.Namespace == informer.namespace })
 	}
 	c.mu.Lock()
 	c.ctx = ctx
@@ -182,36 +162,42 @@ func (c *Controller) start(ctx context.Context) error {
 	for key := range stored {
 		c.wake(key, true)
 	}
-	for _, informer := range c.informers {
+	for _, informer := range c.resources.informers {
 		for _, obj := range informer.GetStore().List() {
 			tc := obj.(*v1alpha1.TrackedCluster)
-			c.wake(keyOf(tc), c.handles(tc))
+			c.wake(roster.KeyOf(tc), c.handles(tc))
 		}
+	}
+	for informer, keys := range waiting {
+		c.running.Go(func() { c.resumeOnceListed(ctx, informer, keys) })
 	}
 	close(c.started)
 	return nil
 }
 
-var errSuspended = errors.New("this daemon does not hold its Lease")
+func (c *Controller) checkedOne() {
+	if c.unchecked.Add(-1) == 0 {
+		c.Store.CaughtUp()
+	}
+}
 
-// Suspend stops every delete and every write to an API server, or lets them go
-// on. Recording continues meanwhile.
-func (c *Controller) Suspend(suspended bool) {
-	if c.suspended.Swap(suspended) != suspended {
-		for _, key := range c.Keys() {
-			c.wake(key, false)
+// saveCursors lets the next process resume the watches. The last one's cursors
+// stay until each cluster has had its turn at the replay, or for a minute at most.
+func (c *Controller) saveCursors(ctx context.Context) {
+	started := time.Now()
+	for pace.Sleep(ctx, 2*time.Second) {
+		behind := time.Since(started) < time.Minute && slices.ContainsFunc(c.all(), func(cl *cluster) bool { return !cl.reconciled.Load() })
+		if !behind && c.lease.err() == nil {
+			c.Hub.SaveCursors()
 		}
 	}
 }
 
-// Err is nil once the controller has started, unless it is suspended.
+// Err is nil once the controller has started, while it holds its Lease.
 func (c *Controller) Err() error {
 	select {
 	case <-c.started:
-		if !c.suspended.Load() {
-			return nil
-		}
-		return errSuspended
+		return c.lease.err()
 	default:
 		return errors.New("the controller has not started: it waits for its Lease or for the list of TrackedClusters")
 	}
@@ -220,107 +206,74 @@ func (c *Controller) Err() error {
 // Started is closed once the controller knows every TrackedCluster that it may list.
 func (c *Controller) Started() <-chan struct{} { return c.started }
 
-func keyOf(tc *v1alpha1.TrackedCluster) model.Key {
-	return model.Key{Namespace: tc.Namespace, Name: tc.Name}
-}
-
 func (c *Controller) handles(tc *v1alpha1.TrackedCluster) bool {
 	return tc.Labels[v1alpha1.ShardLabel] == c.Shard
-}
-
-// sameOrders tells whether two versions of a TrackedCluster ask for the same.
-func sameOrders(a, b *v1alpha1.TrackedCluster) bool {
-	return a.UID == b.UID && a.Generation == b.Generation && a.Labels[v1alpha1.ShardLabel] == b.Labels[v1alpha1.ShardLabel] &&
-		a.Status.Installation == b.Status.Installation && (a.DeletionTimestamp == nil) == (b.DeletionTimestamp == nil) && maps.Equal(holdsOf(a), holdsOf(b))
-}
-
-func holdsOf(tc *v1alpha1.TrackedCluster) map[string]string {
-	holds := map[string]string{}
-	for _, name := range tc.Holds() {
-		holds[name] = tc.Annotations[v1alpha1.HoldPrefix+name]
-	}
-	return holds
-}
-
-func (c *Controller) changed(old, tc *v1alpha1.TrackedCluster) {
-	c.standIns.drop(keyOf(tc))
-	c.rivals.set(tc, c.Namespace)
-	if old == nil || !sameOrders(old, tc) {
-		c.wake(keyOf(tc), c.handles(tc))
-	}
-}
-
-func (c *Controller) deleted(obj any) {
-	if name, err := cache.DeletionHandlingObjectToName(obj); err == nil {
-		key := model.Key{Namespace: name.Namespace, Name: name.Name}
-		c.rivals.remove(key)
-		c.wake(key, false)
-	}
 }
 
 // wake stops a cluster's deletes at once and has it look at its orders again.
 func (c *Controller) wake(key model.Key, create bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	r := c.runners[key]
-	if r == nil && create && c.ctx != nil && c.ctx.Err() == nil {
-		r = newRunner(c, key)
-		c.runners[key] = r
-		c.running.Go(func() { r.run(c.ctx) })
+	cl := c.clusters[key]
+	if cl == nil && create && c.ctx != nil && c.ctx.Err() == nil {
+		cl = newCluster(c, key)
+		c.clusters[key] = cl
+		c.running.Go(func() { cl.run(c.ctx) })
 	}
-	if r != nil {
-		r.interrupt()
+	if cl != nil {
+		cl.inbox.interrupt()
 	}
 }
 
-func (c *Controller) runner(key model.Key) *runner {
+func (c *Controller) wakeAll() {
+	for _, cl := range c.all() {
+		cl.inbox.interrupt()
+	}
+}
+
+func (c *Controller) wentBack() {
+	c.restores.Add(1)
+	c.wakeAll()
+}
+
+func (c *Controller) cluster(key model.Key) *cluster {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
-	return c.runners[key]
+	return c.clusters[key]
 }
 
-// resource returns a cluster's TrackedCluster, its stand-in, or nil.
-func (c *Controller) resource(key model.Key) *v1alpha1.TrackedCluster {
-	standIn := c.standIns.get(key) // first, because it is dropped only after the real one is cached
-	return cmp.Or(c.cached(key), standIn)
+func (c *Controller) all() []*cluster {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.Collect(maps.Values(c.clusters))
 }
 
-func (c *Controller) cached(key model.Key) *v1alpha1.TrackedCluster {
-	for _, informer := range c.informers {
-		if obj, ok, _ := informer.GetStore().GetByKey(key.String()); ok {
-			return obj.(*v1alpha1.TrackedCluster)
-		}
+// OpenHome returns the session through which an identity watches one namespace of inventoryd's
+// own API server or, given "", all. inventoryd's own identity shares one among all, if it may.
+func (c *Controller) OpenHome(identity *kube.Conn, namespace string) *observe.Session {
+	target := observe.Target{Conn: identity, ID: c.HomeID, Witness: c.Home}
+	if namespace != "" && (identity != c.Home || len(c.Namespaces) > 0) {
+		target.Namespaces = []string{namespace}
 	}
-	return nil
+	return c.Hub.Open(target)
 }
 
-func (c *Controller) homeTarget(identity *kube.Conn, namespaces []string) observe.Target {
-	return observe.Target{Conn: identity, Namespaces: namespaces, ID: c.HomeID, Witness: c.Home}
-}
-
-// openHome returns the session through which an identity follows objects of one
-// namespace. inventoryd's own shares a single watch among all, if it may.
-func (c *Controller) openHome(identity *kube.Conn, namespace string) *observe.Session {
-	if namespace == "" || (identity == c.Home && len(c.Namespaces) == 0) {
-		return c.Hub.Open(c.homeTarget(identity, nil))
-	}
-	return c.Hub.Open(c.homeTarget(identity, []string{namespace}))
-}
+// Roster knows every TrackedCluster that this daemon may list, of whatever shard.
+func (c *Controller) Roster() *roster.Roster { return &c.resources.roster }
 
 // Snapshot returns a cluster's latest, or nil if this controller has none.
 func (c *Controller) Snapshot(key model.Key) *Snapshot {
-	if r := c.runner(key); r != nil {
-		return r.snapshot.Load()
+	if cl := c.cluster(key); cl != nil {
+		return cl.snapshot.Load()
 	}
 	return nil
 }
 
 // Keys returns the clusters that have a TrackedCluster of this shard or an inventory here.
 func (c *Controller) Keys() []model.Key {
-	c.standIns.mu.RLock()
-	keys := slices.Collect(maps.Keys(c.standIns.byKey))
-	c.standIns.mu.RUnlock()
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	return slices.AppendSeq(keys, maps.Keys(c.runners))
+	keys := c.resources.standInKeys()
+	for _, cl := range c.all() {
+		keys = append(keys, cl.key)
+	}
+	return keys
 }

@@ -2,12 +2,15 @@ package lifecycle
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
+	"inventoryd.dev/inventoryd/sync/origin"
 )
 
 // Kind looks a kind up on a cluster's target.
@@ -29,15 +32,18 @@ func (c *Controller) Kind(ctx context.Context, key model.Key, gk model.GroupKind
 }
 
 func (c *Controller) tracker(ctx context.Context, key model.Key) (*observe.Tracker, error) {
-	r, err := c.await(ctx, key)
+	cl, err := c.await(ctx, key)
 	if err != nil {
 		return nil, err
 	}
-	s := r.snapshot.Load()
-	if s.Tracker == nil || s.Object == nil {
-		return nil, failure(ErrUnavailable, "%s is not being recorded: %v", key, s.Job.Unreachable)
+	switch s := cl.snapshot.Load(); {
+	case s.Object == nil:
+		return nil, failure(ErrUnavailable, "%s is not being recorded: it has no TrackedCluster", key)
+	case s.Tracker == nil:
+		return nil, failure(ErrUnavailable, "%s is not being recorded: %v", key, s.Planner.Unreachable)
+	default:
+		return s.Tracker, nil
 	}
-	return s.Tracker, nil
 }
 
 // Record notes that the cluster's system created an object, which must be live
@@ -59,10 +65,10 @@ func (c *Controller) Record(ctx context.Context, key model.Key, ref model.Ref, u
 	case !tracker.Current().Watches(ref):
 		return failure(ErrRefused, "inventoryd does not track the kind %s", kind.GroupKind)
 	}
-	var m *model.Meta
-	tracker.Read(func(view observe.View) { m = view.Object(ref.UID) })
+	m := tracker.Cached(ref.UID)
 	if m == nil {
-		if m, err = observe.Get(ctx, tracker.Conn, kind, ref.Namespace, ref.Name); err != nil && !kube.Absent(err) {
+		m, err = observe.Get(ctx, tracker.Conn, kind, ref.Namespace, ref.Name)
+		if err != nil && !kube.Absent(err) {
 			return failure(ErrUnavailable, "%v", err)
 		}
 	}
@@ -70,7 +76,8 @@ func (c *Controller) Record(ctx context.Context, key model.Key, ref model.Ref, u
 		return tracker.Declare(ctx, m, observe.Declaration{Origin: model.Created, Evidence: "a client recorded it", User: user})
 	}
 	// A repeat may come after the object has gone.
-	if known, err := store.Get(c.Store, func(tx *store.Tx) *model.Record { return tx.Record(key, ref.UID) }); err != nil || (known != nil && known.Ref == ref) {
+	known, err := store.Get(c.Store, func(tx *store.Tx) *model.Record { return tx.Record(key, ref.UID) })
+	if err != nil || (known != nil && known.Ref == ref) {
 		return err
 	}
 	return failure(ErrNotFound, "the target has no %s with the UID %s", ref, ref.UID)
@@ -78,19 +85,17 @@ func (c *Controller) Record(ctx context.Context, key model.Key, ref model.Ref, u
 
 // Claim declares recorded objects the cluster's creations, so that they go with it.
 func (c *Controller) Claim(ctx context.Context, key model.Key, uids []string, user string) error {
-	return c.amend(ctx, key, uids, func(r *runner, record *model.Record) *model.Event {
-		if record.State == model.Live && record.Origin == model.Created {
-			return nil
+	return c.amend(ctx, key, uids, phase.Claim, func(p *pass, r *model.Record) *model.Event {
+		facts := r.Facts
+		facts.Origin, facts.Evidence, facts.Provisional = model.Created, "an operator claimed it", false
+		facts.Parent, facts.ByName, facts.Mention, facts.Orphaned = "", false, "", false
+		if p.link != nil {
+			if m := p.link.tracker.Cached(r.UID); m != nil {
+				facts.Marked, facts.Waived = p.link.tracker.Rules().Matches(m), origin.DeployerMarks(m)
+			}
 		}
-		facts := record.Facts
-		facts.Origin, facts.Evidence, facts.Parent, facts.ByName = model.Created, "an operator claimed it", "", false
-		if r.link != nil {
-			rules := r.link.tracker.Rules()
-			r.link.tracker.Read(func(view observe.View) {
-				if m := view.Object(record.UID); m != nil {
-					facts.Marked = rules.Matches(m)
-				}
-			})
+		if r.State == model.Live && r.Origin == model.Created && !r.Provisional && slices.Equal(r.Waived, facts.Waived) {
+			return nil
 		}
 		return &model.Event{Type: model.EventClaimed, Facts: &facts, User: user}
 	})
@@ -99,37 +104,35 @@ func (c *Controller) Claim(ctx context.Context, key model.Key, uids []string, us
 // Release makes recorded objects stay, whatever they carry, until they are
 // claimed. Once it has returned, no DELETE of them is sent.
 func (c *Controller) Release(ctx context.Context, key model.Key, uids []string, user string) error {
-	return c.amend(ctx, key, uids, func(r *runner, record *model.Record) *model.Event {
-		if record.ReleasedBy != "" {
+	return c.amend(ctx, key, uids, phase.Release, func(_ *pass, r *model.Record) *model.Event {
+		if r.ReleasedBy != "" {
 			return nil
 		}
-		r.life.Releases = r.saved.Releases + 1
 		return &model.Event{Type: model.EventReleased, User: user, Detail: "by " + user}
 	})
 }
 
-// amend changes all the objects, or none.
-func (c *Controller) amend(ctx context.Context, key model.Key, uids []string, change func(*runner, *model.Record) *model.Event) error {
-	return c.command(ctx, key, func(_ context.Context, r *runner) error {
-		defer r.objectsChanged()
-		r.retryAt = time.Time{}
-		return c.Store.View(func(tx *store.Tx) error {
+// amend changes all the objects, or none. change returns nil for one that is already so.
+func (c *Controller) amend(ctx context.Context, key model.Key, uids []string, verb phase.Verb, change func(*pass, *model.Record) *model.Event) error {
+	return c.send(ctx, key, func(p *pass) (order phase.Command, events []model.Event, err error) {
+		err = c.Store.View(func(tx *store.Tx) error {
 			for _, uid := range uids {
-				record := tx.Record(key, uid)
+				r := tx.Record(key, uid)
 				switch {
-				case record == nil:
+				case r == nil:
 					return failure(ErrNotFound, "%s has no record of the UID %q", key, uid)
-				case record.State == model.Gone && len(uids) == 1:
-					return failure(ErrRefused, "%s is gone", record.Ref)
-				case record.State == model.Gone:
+				case r.State == model.Gone && len(uids) == 1:
+					return failure(ErrRefused, "%s is gone", r.Ref)
+				case r.State == model.Gone:
 					continue
 				}
-				if e := change(r, record); e != nil {
-					e.Cluster, e.Object = key, record.Ref
-					r.alongside = append(r.alongside, appendEvent(*e))
+				if e := change(p, r); e != nil {
+					e.Cluster, e.Object = key, r.Ref
+					order.Verb, events = verb, append(events, *e)
 				}
 			}
 			return nil
 		})
+		return order, events, err
 	})
 }

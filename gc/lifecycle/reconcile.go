@@ -1,168 +1,231 @@
 package lifecycle
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
+	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/anchor"
+	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/gc/speccheck"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/preset"
 )
 
-// reconcile brings the cluster in line with its orders, its anchors and the clock.
-func (r *runner) reconcile(ctx context.Context) {
-	r.pass = pass{next: wait.Jitter(resync, 0.2), unreachable: errNotConnected}
-	if r.suspended.Load() {
-		r.stopCollection()
-		r.seen.err, r.unreachable = errSuspended, errSuspended
-		r.accompany(ctx)
+// pass is one reconcile of a cluster. It starts with nothing known.
+type pass struct {
+	*cluster
+	// fenced is the context for deletes. It ends with any news that could call them off.
+	fenced context.Context
+	// nudged is true if an object has changed since the last pass.
+	nudged bool
+
+	// seen goes into phase.Step, and result is what last came out.
+	seen   phase.Observation
+	result phase.Result
+	// The rest is what seen was made from, in the detail that effects and conditions need.
+	sighting anchor.Sighting
+	target   targetState
+	grantErr error
+	faults   []speccheck.Fault
+	reports  []Report
+	// evicted is the namespace that took an untracked cluster's anchors along.
+	evicted string
+	// recorded holds the effects on the inventory that this pass has carried out.
+	recorded map[phase.Effect]bool
+	// rechecked is when the TrackedCluster and what it waits for were read live.
+	rechecked time.Time
+
+	// next is how soon to reconcile again.
+	next     time.Duration
+	troubled bool
+}
+
+// resync is how often a cluster is looked at with no cause.
+const resync = 10 * time.Minute
+
+// reconcile brings the cluster in line with its orders, its anchors and the
+// clock, and then carries out cmd, if there is one. It returns how soon to come again.
+func (c *cluster) reconcile(ctx context.Context, cmd *command) time.Duration {
+	p := &pass{cluster: c, fenced: c.inbox.untilInterrupt(ctx), target: targetState{err: errNotConnected}, next: wait.Jitter(resync, 0.2)}
+	p.recorded, p.nudged = map[phase.Effect]bool{}, c.inbox.nudged.Swap(false)
+	if err := c.ctl.lease.err(); err != nil {
+		c.collector.stop()
+		p.sighting.Err, p.target.err = err, err
+		p.runSubReconcilers(ctx)
+		cmd.reply(failure(ErrUnavailable, "%v", err))
+		return p.next
+	}
+	refusal, err := p.advance(ctx, cmd)
+	if err != nil && ctx.Err() == nil {
+		c.log.Warn("the cluster could not be brought up to date", "error", err)
+		c.collector.stop()
+	}
+	if err != nil || c.ctl.Store.Err() != nil {
+		p.retry()
+	}
+	p.publish(ctx)
+	cmd.reply(cmp.Or(refusal, err))
+	if p.troubled {
+		p.within(c.trouble.Fail())
+	} else {
+		c.trouble.Reset()
+	}
+	return p.next
+}
+
+// advance returns why the command was not carried out, and what could not be read or recorded.
+func (p *pass) advance(ctx context.Context, cmd *command) (refusal, err error) {
+	if err := p.journal.load(); err != nil {
+		return nil, err
+	}
+	p.collector.harvest()
+	if p.collector.ended != nil {
+		// The end of a removal is told at once, before anything else is read.
+		if err := p.settle(ctx); err != nil {
+			return nil, err
+		}
+		p.publishPhase(ctx)
+	}
+	if err := p.observe(ctx); err != nil {
+		return nil, err
+	}
+	if err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	if cmd != nil {
+		refusal = p.obey(ctx, cmd)
+		if err := p.settle(ctx); err != nil {
+			return refusal, err
+		}
+	}
+	p.runSubReconcilers(ctx)
+	return refusal, p.act(ctx)
+}
+
+// settle steps the machine until the state stands still and no more is to be found out.
+func (p *pass) settle(ctx context.Context) error {
+	for ctx.Err() == nil {
+		changed, err := p.step(ctx, phase.Command{}, nil)
+		if err != nil {
+			return err
+		}
+		switch {
+		case p.result.Has(phase.Connect):
+			p.connect(ctx)
+		case p.result.Has(phase.Mark):
+			p.mark(ctx)
+		case p.result.Has(phase.Recheck):
+			p.recheck(ctx)
+		case !changed && p.collector.ended == nil:
+			return nil
+		}
+	}
+	return ctx.Err()
+}
+
+// step calls phase.Step once, and commits the outcome in one transaction, along with some events.
+func (p *pass) step(ctx context.Context, command phase.Command, events []model.Event) (changed bool, err error) {
+	if err := p.refresh(ctx); err != nil {
+		return false, err
+	}
+	before, ended := p.journal.state, p.collector.ended
+	p.result = phase.Step(before, p.seen, command, p.ctl.Store.Now())
+	if p.result.Refusal != nil {
+		events = nil
+	}
+	if !p.result.Has(phase.Collect) && !p.result.Has(phase.Sweep) {
+		p.collector.stop()
+	}
+	changed = !sameState(before, p.result.State)
+	writes, err := p.writes(ctx, ended)
+	if err != nil {
+		return false, err
+	}
+	if err := p.journal.commit(ctx, p.result, events, writes); err != nil {
+		return false, err
+	}
+	p.consume(ended)
+	for _, t := range p.result.Transitions {
+		p.announce(t)
+	}
+	return changed, nil
+}
+
+// consume forgets the news that a committed step has taken in.
+func (p *pass) consume(ended *runResult) {
+	p.collector.forget(ended)
+	if p.seen.Orders == phase.OrdersUnknown {
 		return
 	}
-	err := r.load()
-	if r.tc = r.resource(r.key); err == nil {
-		err = r.doubtBackup(ctx)
+	if p.journal.unchecked {
+		p.journal.unchecked = false
+		p.ctl.checkedOne()
 	}
-	if err != nil {
-		r.tc = nil // whose it is has not been settled
+	p.status.takenIn(p.orders.tc, p.seen.ServerRestored)
+	p.restores = p.orders.restores
+	p.seen.Status, p.seen.FromBackup, p.seen.ServerRestored = nil, false, false
+	if p.unmarking.Outcome == phase.Succeeded {
+		p.unmarking = tries{}
+	}
+}
+
+// act carries out the effects of the settled state.
+func (p *pass) act(ctx context.Context) error {
+	result := p.result
+	if result.WakeAt != 0 {
+		p.within(time.Duration(result.WakeAt - p.ctl.Store.Now()))
+	}
+	if result.Has(phase.Retry) {
+		p.retry()
+	}
+	if result.Has(phase.Unmark) {
+		p.unmark(ctx)
+	}
+	if result.Has(phase.DeleteAnchors) {
+		p.deleteAnchors()
 	} else {
-		switch {
-		case r.tc == nil || r.tc.DeletionTimestamp != nil || r.replaced():
-			r.tc = nil
-			err = r.untracked(ctx, false)
-		case !r.handles(r.tc) || r.handledElsewhere(ctx):
-			r.tc = nil
-			err = r.untracked(ctx, true)
-		default:
-			err = r.tracked(ctx)
-		}
+		p.deleting = tries{}
 	}
-	if err != nil && ctx.Err() == nil {
-		r.log.Warn("the cluster could not be brought up to date", "error", err)
-		r.forgetUnsaved()
-		r.stopCollection()
-		r.retry()
+	if result.Has(phase.Disconnect) {
+		p.hangUp()
 	}
-	if r.Store.Err() != nil {
-		r.retry()
-	}
-	r.attentive.Store(r.collection == nil && (r.life.Untracked || (r.life.Phase != model.Active && r.life.Phase != model.Pending)))
-	r.publish(ctx)
-	if r.troubles++; !r.troubled {
-		r.troubles = 0
-	}
-}
-
-// replaced tells whether the TrackedCluster has taken the place of one that has not been tidied up after.
-func (r *runner) replaced() bool {
-	return r.life.Resource != "" && r.life.Resource != string(r.tc.UID) && !r.life.Untracked
-}
-
-// tracked returns an error only if something could not be recorded or undone.
-func (r *runner) tracked(ctx context.Context) error {
-	r.resume()
-	if err := r.harvest(ctx); err != nil {
-		return err
-	}
-	if err := r.prepare(ctx); err != nil {
-		if !errors.As(err, &r.refusal) {
-			r.seen.err, r.unreachable = err, err
-			r.retry()
-		} else {
-			r.stopCollection()
-			r.dropLink()
-			r.anchors.close()
-			r.anchors, r.seen.err, r.unreachable = nil, err, err
-		}
-	} else {
-		r.seen = r.lookAtAnchors(ctx)
-		if err := r.followAnchors(ctx); err != nil {
-			return err
-		}
-		if err := r.noteVacancy(); err != nil {
-			return err
-		}
-		// The incarnation is durable before anything is recorded under it.
-		if err := r.save(ctx); err != nil {
-			return err
-		}
-		if r.unreachable = r.connect(ctx); r.unreachable != nil && !errors.Is(r.unreachable, errNotConnected) {
-			r.retry()
-		}
-	}
-	if err := r.checkDeadline(ctx); err != nil {
-		return err
-	}
-	if err := r.save(ctx); err != nil {
-		return err
-	}
-	r.accompany(ctx)
-	if err := r.act(ctx); err != nil {
-		return err
-	}
-	return r.save(ctx)
-}
-
-// prepare works out the spec in force and the credentials that it was granted.
-// An error that is a *problem refuses the cluster.
-func (r *runner) prepare(ctx context.Context) (err error) {
-	if r.spec, err = preset.Resolve(r.tc); err != nil {
-		return &problem{"InvalidSpec", err.Error()}
-	}
-	if err := r.checkGrants(ctx); err != nil {
-		return err
-	}
-	if len(r.Namespaces) > 0 && r.identity == r.Home && r.spec.Target == nil {
-		r.spec.Target = &v1alpha1.Target{Namespaces: r.Namespaces} // it has no rights anywhere else
-	}
-	footprint, err := json.Marshal(r.spec)
-	r.life.LastSpec = string(footprint)
-	return err
-}
-
-// act does what the phase calls for.
-func (r *runner) act(ctx context.Context) error {
-	switch phase := r.life.Phase; {
-	case phase == model.Scheduled:
-		r.markAnchors(ctx)
-	case phase.Removing():
-		return r.remove(ctx)
-	case phase.Ended():
-		if r.life.Offboarding && r.letGo(ctx) {
-			r.life.Offboarding = false
-		}
-		return r.sweep(ctx)
+	atRest := result.State.Tracking == model.Tracked && (result.State.Phase == model.Active || result.State.Phase == model.Pending)
+	p.inbox.attentive.Store(!atRest && !p.collector.running())
+	p.collector.pace(result.Has(phase.Collect) || result.Has(phase.Review) || result.Has(phase.ReviewInDoubt), p.nudged)
+	switch {
+	case p.collector.running():
+	case result.Has(phase.Collect):
+		p.collect()
+	case result.Has(phase.Review) || result.Has(phase.ReviewInDoubt):
+		return p.review(ctx)
 	}
 	return nil
 }
 
-func (r *runner) accompany(ctx context.Context) {
-	snapshot := r.share()
-	r.reports = nil
-	for _, subReconciler := range r.subReconcilers {
-		report := subReconciler.Reconcile(ctx, snapshot)
-		if r.reports = append(r.reports, report); report.Retry > 0 {
-			r.within(report.Retry)
-		}
-	}
-}
+func (p *pass) within(d time.Duration) { p.next = max(0, min(p.next, d)) }
 
-// share makes the current snapshot the one that others see.
-func (r *runner) share() *Snapshot {
-	s := &Snapshot{
-		Key: r.key, ClusterState: r.life, Object: r.tc, Spec: r.spec, Refused: r.refusal != nil, Wake: r.poke,
-		Terminating: r.seen.err != nil || len(r.seen.terminating()) > 0, Job: r.job(),
-		AnchorErr: r.seen.err, Live: r.anchors.live, Leaving: r.seen.leaving(), Identity: r.identity,
-		Source: r.source.conn(), SourceErr: r.sourceErr,
+// retry asks for another pass, the later the longer the trouble lasts.
+func (p *pass) retry() { p.troubled = true }
+
+// announce logs the entry into a phase, and tells it as an Event of the TrackedCluster.
+func (p *pass) announce(t phase.Transition) {
+	state := t.To
+	if t.From == state.Phase {
+		return
 	}
-	if s.Tracker = s.Job.Tracker; r.anchors != nil {
-		s.Anchors = r.anchors.served()
+	p.log.Info("the cluster entered a phase", "phase", state.Phase, "incarnation", state.Incarnation, "why", state.Message)
+	if state.Phase == model.Removed && p.ctl.OnRemoved != nil {
+		p.ctl.OnRemoved(time.Duration(state.EndedAt - state.StartedAt))
 	}
-	if r.published != nil && r.tc != nil {
-		s.Conditions = r.published.Conditions
+	if p.orders.tc == nil {
+		return
 	}
-	r.snapshot.Store(s)
-	return s
+	severity := corev1.EventTypeNormal
+	if state.Phase == model.Scheduled || state.Phase == model.Blocked || state.Phase == model.Abandoned {
+		severity = corev1.EventTypeWarning
+	}
+	p.ctl.events.Event(p.orders.tc, severity, string(state.Phase), clip(state.Message))
 }

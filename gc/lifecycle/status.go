@@ -1,12 +1,10 @@
 package lifecycle
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,74 +14,136 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/preset"
+	"inventoryd.dev/inventoryd/store"
 )
 
-// briefly is how long a removal may run before the status says Collecting. A
-// small one is over by then, and is spared a write.
-const briefly = time.Second
+// statusWriter keeps a TrackedCluster's status, and reads in it whether the store or the API server has been restored.
+type statusWriter struct {
+	ctl *Controller
+	key model.Key
 
-// publish shares the snapshot, and writes the status if it has changed.
-func (r *runner) publish(ctx context.Context) {
-	defer r.share()
-	if r.tc == nil || r.published == nil || ctx.Err() != nil {
-		return
-	}
-	if c := r.collection; c != nil && !c.sweep && r.life.Phase == model.Collecting && time.Since(c.began) < briefly {
-		r.within(briefly - time.Since(c.began))
-		return
-	}
-	r.write(ctx, r.conditions())
+	// uid names the TrackedCluster that the other fields are about.
+	uid types.UID
+	// published is its status as last seen or written. It is in doubt after a write that failed.
+	published *v1alpha1.Status
+	doubt     bool
+	// compared is true once the store has taken in what the status knew better.
+	compared bool
+	// written is the sequence in the last status that this store's daemons wrote.
+	written int64
 }
 
-// publishPhase says at once that a removal has ended, with the other conditions as they were.
-func (r *runner) publishPhase(ctx context.Context) {
-	r.share()
-	conditions := slices.DeleteFunc(slices.Clone(r.published.Conditions), func(c metav1.Condition) bool {
-		return slices.Contains([]string{v1alpha1.ConditionReady, v1alpha1.ConditionBlocked, v1alpha1.ConditionMarkedForRemoval, v1alpha1.ConditionAnchored}, c.Type)
-	})
-	r.write(ctx, append(r.phaseConditions(), conditions...))
+func (w *statusWriter) checkpoint() string { return "status " + w.key.String() }
+
+// begin is for a TrackedCluster that this process has not handled yet.
+func (w *statusWriter) begin(tc *v1alpha1.TrackedCluster) {
+	*w = statusWriter{ctl: w.ctl, key: w.key, uid: tc.UID, published: tc.Status.DeepCopy()}
+	stored, _ := store.Get(w.ctl.Store, func(tx *store.Tx) string { return tx.Checkpoint(w.checkpoint()) }) // a store that fails lets nothing happen
+	if sequence, ours := strings.CutPrefix(stored, string(tc.UID)+" "); ours {
+		w.written, _ = strconv.ParseInt(sequence, 10, 64)
+	}
 }
 
-func (r *runner) write(ctx context.Context, conditions []metav1.Condition) {
-	life := &r.life
+// inDoubt tells whether the informer's copy has to be checked by a live read.
+func (w *statusWriter) inDoubt(tc *v1alpha1.TrackedCluster) bool {
+	return tc != nil && tc.UID == w.uid && (w.doubt || w.wentBack(tc))
+}
+
+// wentBack tells whether a status is older than the last one written.
+func (w *statusWriter) wentBack(tc *v1alpha1.TrackedCluster) bool {
+	return tc != nil && tc.UID == w.uid && tc.Status.Sequence < w.written && (tc.Status.StoreID == "" || tc.Status.StoreID == w.ctl.Store.ID())
+}
+
+func (w *statusWriter) sawLive(tc *v1alpha1.TrackedCluster) {
+	if tc != nil && tc.UID == w.uid {
+		w.published, w.doubt = tc.Status.DeepCopy(), false
+	}
+}
+
+// compare returns what the status knows better, if the store is another than wrote it, or an older copy.
+func (w *statusWriter) compare(tc *v1alpha1.TrackedCluster, j *journal) *phase.Status {
+	if w.uid != tc.UID {
+		w.begin(tc)
+	}
+	status := tc.Status
+	other := status.StoreID != w.ctl.Store.ID()
+	if w.compared || status.StoreID == "" || (!other && uint64(status.Sequence) <= j.seq && status.Releases <= j.state.Releases) {
+		return nil
+	}
+	shown := model.Phase(status.Phase)
+	return &phase.Status{
+		OtherStore: other, Incarnation: status.Incarnation, Releases: status.Releases, Target: status.TargetID, AnchorUIDs: status.AnchorUIDs,
+		AnchorsHadGone: (shown == model.Scheduled || shown.Removing() || shown == model.Removed) &&
+			!meta.IsStatusConditionTrue(status.Conditions, v1alpha1.ConditionMarkedForRemoval),
+	}
+}
+
+// takenIn follows each commit. tc is nil if the cluster has none.
+func (w *statusWriter) takenIn(tc *v1alpha1.TrackedCluster, restored bool) {
+	if tc == nil && w.uid != "" {
+		w.remember(0)
+		*w = statusWriter{ctl: w.ctl, key: w.key}
+	}
+	w.compared = tc != nil
+	if restored && tc != nil {
+		w.remember(min(w.written, w.published.Sequence))
+	}
+}
+
+func (w *statusWriter) remember(sequence int64) {
+	if sequence == w.written {
+		return
+	}
+	w.written = sequence
+	name, checkpoint := w.checkpoint(), store.Checkpoint{}
+	if sequence != 0 {
+		checkpoint.Value = fmt.Sprintf("%s %d", w.uid, sequence)
+	}
+	w.ctl.Store.Enqueue(func(tx *store.Tx) error {
+		tx.SetCheckpoint(name, checkpoint)
+		return nil
+	}, func(error) {}) // the watches' cursors show a restore too
+}
+
+// write returns the TrackedCluster as it is afterwards, or nil if the status was as it should be.
+func (w *statusWriter) write(ctx context.Context, tc *v1alpha1.TrackedCluster, j *journal, conditions []metav1.Condition) (*v1alpha1.TrackedCluster, error) {
+	state := &j.state
 	status := &v1alpha1.Status{
-		Phase: string(life.Phase), Incarnation: life.Incarnation, TargetID: life.Target, AnchorUIDs: life.Anchors, ObservedGeneration: r.tc.Generation,
-		Installation: r.Namespace, StoreID: r.Store.ID(), Sequence: int64(r.savedSeq), Releases: life.Releases,
+		Phase: string(state.Phase), Incarnation: state.Incarnation, TargetID: state.Target, AnchorUIDs: state.AnchorUIDs, ObservedGeneration: tc.Generation,
+		Installation: w.ctl.Namespace, StoreID: w.ctl.Store.ID(), Sequence: int64(j.seq), Releases: state.Releases,
 	}
-	if r.resumed != r.tc.UID {
-		// What the status knows better than the store is not recorded yet.
-		status = r.published.DeepCopy()
+	if state.RemoveAt != 0 {
+		status.RemoveAt = new(metav1.NewTime(state.RemoveAt.Time().Truncate(time.Second)))
+	}
+	// What the status shows of a restore stays until the store has taken it in.
+	settled := w.compared && w.published.Sequence >= w.written
+	if !settled {
+		status = w.published.DeepCopy()
 		status.Conditions = nil
-	} else if life.RemoveAt != 0 {
-		status.RemoveAt = new(metav1.NewTime(life.RemoveAt.Time().Truncate(time.Second)))
 	}
 	for _, c := range conditions {
-		c.Message, c.ObservedGeneration = clip(c.Message), r.tc.Generation
-		if old := meta.FindStatusCondition(r.published.Conditions, c.Type); old != nil && old.Status == c.Status {
+		c.Message, c.ObservedGeneration = clip(c.Message), tc.Generation
+		if old := meta.FindStatusCondition(w.published.Conditions, c.Type); old != nil && old.Status == c.Status {
 			c.LastTransitionTime = old.LastTransitionTime
 		}
 		meta.SetStatusCondition(&status.Conditions, c)
 	}
-	if equality.Semantic.DeepEqual(status, r.published) {
-		return
+	if equality.Semantic.DeepEqual(status, w.published) {
+		return nil, nil
 	}
-	patch, err := json.Marshal([]map[string]any{
-		{"op": "test", "path": "/metadata/uid", "value": r.tc.UID},
-		{"op": "add", "path": "/status", "value": status},
-	})
-	if err == nil {
-		err = r.resources.Patch(types.JSONPatchType).Namespace(r.tc.Namespace).Resource(v1alpha1.Resource).Name(r.tc.Name).
-			SubResource("status").Body(patch).Timeout(kube.Timeout).Do(ctx).Error()
+	written, err := w.ctl.resources.writeStatus(ctx, tc, w.published.Sequence, status)
+	if err != nil {
+		w.doubt = true
+		return nil, err
 	}
-	if err == nil {
-		r.published = status
-	} else if !kube.Absent(err) && ctx.Err() == nil {
-		r.log.Warn("the status could not be written", "error", err)
-		r.retry()
+	w.published = status
+	if settled {
+		w.remember(status.Sequence)
 	}
+	return written, nil
 }
 
 const longestMessage = 1000
@@ -95,128 +155,45 @@ func clip(message string) string {
 	return strings.ToValidUTF8(message, "")
 }
 
-func condition(kind string, holds bool, reason, message string) metav1.Condition {
-	c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message}
-	if holds {
-		c.Status = metav1.ConditionTrue
+// briefly is how long a removal may run before the status says Collecting. A
+// small one is over by then, and is spared a write.
+const briefly = time.Second
+
+// publish writes the status if it has changed, and shares the snapshot.
+func (p *pass) publish(ctx context.Context) {
+	defer p.share()
+	if r := p.collector.current; r != nil && p.journal.state.Phase == model.Collecting && time.Since(r.began) < briefly {
+		p.within(briefly - time.Since(r.began))
+		return
 	}
-	return c
+	p.writeStatus(ctx, p.conditions())
 }
 
-func (r *runner) conditions() []metav1.Condition {
-	conditions := r.phaseConditions()
-	if r.link != nil && r.unreachable == nil {
-		if denied, failing := r.link.tracker.Current().Unreadable(); len(denied)+len(failing) > 0 {
-			conditions = append(conditions, unreadableCondition(denied, failing))
-		}
+// publishPhase says at once that a removal has ended, with all else as it was.
+func (p *pass) publishPhase(ctx context.Context) {
+	last := p.snapshot.Load()
+	if !p.journal.state.Phase.Ended() || last.Phase.Ended() {
+		return
 	}
-	for _, c := range []*credential{r.target, r.source} {
-		if c != nil && c.stale != nil && len(c.keys) > 0 {
-			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromMemory", c.stale.Error()+"; the last good credential serves until inventoryd restarts"))
-		}
-	}
-	if r.target != nil && len(r.target.keys) > 0 {
-		conditions = append(conditions, r.credentialRisk())
-	}
-	if r.life.Unconfirmed {
-		conditions = append(conditions, condition(v1alpha1.ConditionReleasesLost, true, "StoreChanged", releasesLost))
-	}
-	for _, report := range r.reports {
-		conditions = append(conditions, report.Conditions...)
-	}
-	return conditions
+	next := *last
+	next.ClusterState = p.journal.state
+	p.snapshot.Store(&next)
+	others := slices.DeleteFunc(slices.Clone(last.Conditions), func(c metav1.Condition) bool { return slices.Contains(ofThePhase, c.Type) })
+	p.writeStatus(ctx, append(p.phaseConditions(), others...))
 }
 
-func (r *runner) phaseConditions() []metav1.Condition {
-	life := &r.life
-	conditions := []metav1.Condition{r.ready()}
-	switch {
-	case life.Phase == model.Blocked:
-		conditions = append(conditions, condition(v1alpha1.ConditionBlocked, true, camel(life.Reason), life.Message))
-	case life.Phase == model.Pending && r.refusal == nil:
-		conditions = append(conditions, condition(v1alpha1.ConditionAnchored, false, life.Reason, r.whyPending()))
+func (p *pass) writeStatus(ctx context.Context, conditions []metav1.Condition) {
+	tc := p.orders.tc
+	if tc == nil || tc.UID != p.status.uid || ctx.Err() != nil {
+		return
 	}
-	if life.Request != nil && !life.Phase.Ended() {
-		conditions = append(conditions, condition(v1alpha1.ConditionMarkedForRemoval, true, "Requested", life.Request.Cause))
+	known := p.ctl.resources.known(p.key)
+	written, err := p.status.write(ctx, tc, &p.journal, conditions)
+	if written != nil {
+		p.orders.live, p.orders.stale = written, known
 	}
-	return conditions
-}
-
-func (r *runner) whyPending() string {
-	message := r.life.Message + r.storeNote + "; it waits for " + r.describeAnchors()
-	if r.seen.uninstalled != "" && !strings.Contains(message, r.seen.uninstalled) {
-		message += "; " + r.seen.uninstalled
+	if err != nil && !kube.Absent(err) && ctx.Err() == nil {
+		p.log.Warn("the status could not be written", "error", err)
+		p.retry()
 	}
-	return message
-}
-
-func (r *runner) ready() metav1.Condition {
-	not := func(reason, message string) metav1.Condition {
-		return condition(v1alpha1.ConditionReady, false, reason, message)
-	}
-	life := &r.life
-	switch {
-	case r.refusal != nil:
-		return not(r.refusal.reason, r.refusal.message)
-	case r.Store.Err() != nil:
-		return not("StoreUnavailable", r.Store.Err().Error())
-	case life.Phase == model.Blocked:
-		return not(camel(life.Reason), life.Message)
-	case r.seen.err != nil:
-		return not("AnchorUnreadable", r.seen.err.Error())
-	case life.Phase == model.Scheduled && life.Request != nil:
-		return not("MarkedForRemoval", fmt.Sprintf("%s; the removal starts at %s", life.Request.Cause, life.RemoveAt.Time().Format(time.RFC3339)))
-	case life.Phase == model.Pending:
-		return not(life.Reason, r.whyPending())
-	case life.Phase != model.Active:
-		return not(cmp.Or(life.Reason, "Starting"), life.Message)
-	case errors.Is(r.unreachable, kube.ErrOtherCluster):
-		return not("TargetChanged", r.unreachable.Error())
-	case r.unreachable != nil && r.targetErr != nil:
-		return not("CredentialUnusable", r.unreachable.Error())
-	case r.unreachable != nil:
-		return not("Target"+camel(string(kube.ReasonFor(r.unreachable))), r.unreachable.Error())
-	}
-	for _, report := range r.reports {
-		if report.Unready != nil {
-			return not(report.Unready.Reason, report.Unready.Message)
-		}
-	}
-	return condition(v1alpha1.ConditionReady, true, "Watching", "the cluster's objects are being recorded")
-}
-
-// camel turns still-in-use into StillInUse, as a condition's reason has to be.
-func camel(reason string) (out string) {
-	for word := range strings.SplitSeq(reason, "-") {
-		if word != "" {
-			out += strings.ToUpper(word[:1]) + word[1:]
-		}
-	}
-	return out
-}
-
-func unreadableCondition(denied, failing []string) metav1.Condition {
-	var parts []string
-	reason := "Denied"
-	if len(failing) > 0 {
-		reason, parts = "Failing", append(parts, "cannot be read: "+strings.Join(failing, ", "))
-	}
-	if len(denied) > 0 {
-		parts = append(parts, "the identity may not list and watch: "+strings.Join(denied, ", "))
-	}
-	return condition(v1alpha1.ConditionKindsUnreadable, true, reason, strings.Join(parts, "; "))
-}
-
-// credentialRisk warns of a Secret that Kubernetes would delete along with an anchor.
-func (r *runner) credentialRisk() metav1.Condition {
-	for _, owner := range r.target.owners {
-		if slices.ContainsFunc(r.spec.Anchors, func(a v1alpha1.Anchor) bool {
-			return (a.Kind == owner.Kind && a.Name == owner.Name) || preset.LeavesWith(a, owner)
-		}) {
-			return condition(v1alpha1.ConditionCredentialAtRisk, true, "OwnedByAnchor", fmt.Sprintf(
-				"%s goes with the anchor, through its owner %s/%s. It would then serve from memory only, and a restart would block the removal: "+
-					"name a Secret of your own in spec.target, or set removal.protect", r.target.name, owner.Kind, owner.Name))
-		}
-	}
-	return condition(v1alpha1.ConditionCredentialAtRisk, false, "Independent", "no anchor owns "+r.target.name.String())
 }

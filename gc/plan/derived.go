@@ -1,25 +1,22 @@
 package plan
 
-import "inventoryd.dev/inventoryd/model"
+import (
+	"inventoryd.dev/inventoryd/gc/graph"
+	"inventoryd.dev/inventoryd/model"
+)
 
 // linkDerived keeps what a controller made from an object that stays, and what
-// another owner that stays holds too.
-func linkDerived(j *judging) {
-	for v := range j.deleting {
-		if v.Origin != model.Derived {
-			continue
-		}
-		if parent := j.parentOf(v); parent != nil {
-			j.followers[parent.UID] = append(j.followers[parent.UID], link{v, func(k Keep) Keep {
-				return Keep{Reason: k.Reason, Detail: "derived from " + parent.String()}
-			}})
-		}
-		for _, owner := range v.Owners {
-			if owner.UID != v.Parent && !owner.Terminating {
-				j.keepWith(owner, v, func(Keep) Keep {
-					return Keep{model.ReasonInUse, "also owned by " + owner.Ref().String(), ForNow}
-				})
-			}
+// another owner that stays has too.
+func linkDerived(j *judging, v *Verdict) {
+	if v.Origin != model.Derived {
+		return
+	}
+	if parent := j.parentOf(v); parent != nil {
+		j.follow(parent, v, func(k Keep) Keep { return Keep{Reason: k.Reason, Detail: "derived from " + parent.String()} })
+	}
+	for e := range j.Graph.To(v.UID, graph.Takes) {
+		if owner := e.From; e.Link == graph.Owner && owner.UID != v.Parent && !j.isLeaving(owner) {
+			j.keepWith(owner, v, func(Keep) Keep { return Keep{model.ReasonInUse, "also owned by " + owner.Ref().String(), ForNow} })
 		}
 	}
 }
@@ -27,7 +24,7 @@ func linkDerived(j *judging) {
 // parentOf returns a derived object's nearest ancestor that is still there. Its
 // lineage is known to be created, so the chain has an end.
 func (j *judging) parentOf(v *Verdict) *Verdict {
-	for r := v.Record; r.Origin == model.Derived; r = j.record(r.Parent) {
+	for r := v.Record; r.Origin == model.Derived && !j.deletesAnchor(j.byUID[r.UID]); r = j.record(r.Parent) {
 		if parent := j.byUID[r.Parent]; parent != nil && parent.Action != model.None {
 			return parent
 		}

@@ -45,8 +45,7 @@ func TestDerivedWithNoRootIsUnproven(t *testing.T) {
 func TestASecondOwnerKeepsADerivedObject(t *testing.T) {
 	parent := configMap("parent")
 	child := configMap("child").derivedFrom(parent)
-	child.Owners = []*model.Meta{parent.Live, live(model.Secret, "ns", "theirs")}
-	verdicts := judge(Input{}, parent, child)
+	verdicts := judge(Input{}, parent, child, foreign(model.Secret, "ns", "theirs").owns(child))
 	assert.Equal(t, Keep{model.ReasonInUse, "also owned by Secret/ns/theirs", ForNow}, verdicts["child"].Keep)
 	assert.True(t, verdicts["parent"].Orphan)
 }

@@ -1,21 +1,35 @@
 package plan
 
-import "inventoryd.dev/inventoryd/model"
+import (
+	"slices"
 
-// linkInUse keeps what an object that stays needs by name.
-func linkInUse(j *judging) {
-	if len(j.Users) == 0 {
+	"inventoryd.dev/inventoryd/gc/graph"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// linkInUse keeps what an object that stays needs.
+func linkInUse(j *judging, v *Verdict) {
+	if j.IgnoreNeeds {
 		return
 	}
-	byName := map[model.Ref]*Verdict{}
-	for v := range j.deleting {
-		byName[v.Named()] = v
-	}
-	for _, user := range j.Users {
-		for _, need := range user.Needs {
-			if v := byName[need]; v != nil && !user.Terminating {
-				j.keepWith(user.Meta, v, func(Keep) Keep { return Keep{model.ReasonInUse, "by " + user.Ref().String(), ForNow} })
-			}
+	var users []*model.Meta
+	for e := range j.Graph.To(v.UID, graph.Needs) {
+		if !j.isLeaving(e.From) {
+			users = append(users, e.From)
 		}
 	}
+	slices.SortFunc(users, byName)
+	for _, user := range users {
+		j.keepWith(user, v, func(Keep) Keep { return Keep{model.ReasonInUse, "by " + user.Ref().String(), ForNow} })
+	}
+}
+
+func byName(a, b *model.Meta) int { return a.Ref().Compare(b.Ref()) }
+
+// isLeaving tells whether an object goes whatever the plan says: it is terminating, or it goes with an anchor.
+func (j *judging) isLeaving(m *model.Meta) bool {
+	if v := j.byUID[m.UID]; v != nil && !v.Anchor {
+		return m.Terminating
+	}
+	return m.Terminating || j.doomed[m.UID] != nil
 }

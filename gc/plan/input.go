@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -10,18 +11,45 @@ type Input struct {
 	Objects []Object
 	// Ancestors holds, by UID, the gone records from which Objects descend.
 	Ancestors map[string]*model.Record
-	// Users are the live objects, recorded or not, that need others by name.
-	Users []User
+	// Graph is the one around Objects and Anchors.
+	Graph *graph.Graph
+	// Anchors are the cluster's that are on the target. They have gone by the time that anything else is deleted.
+	Anchors []*model.Meta
+	// FirstAnchorWaits is true if the first of them is the one that inventoryd's finalizer holds.
+	FirstAnchorWaits bool
+	// Unreadable are the kinds that fail to list, for another cause than a lack of rights.
+	Unreadable []UnreadableKind
 	Policy
+}
+
+// UnreadableKind may hide edges.
+type UnreadableKind struct {
+	*model.Kind
+	// Namespace is empty if it fails everywhere.
+	Namespace string
+	Fault     Keep
 }
 
 // Policy is what the operator chose.
 type Policy struct {
 	DeleteVolumes, DeleteCRDs bool
-	// Leave names the kinds that only the system may delete.
-	Leave []string
+	// DeleteAnchors is true if it is inventoryd that deletes them, as under protect.
+	DeleteAnchors bool
+	// IgnoreNeeds lets an object go that something needs, as when it is about to be replaced.
+	IgnoreNeeds bool
+	// Leave holds the kinds that only the system may delete, and Safeguarded those that any safeguard names.
+	Leave       []model.KindName
+	Safeguarded []*model.Kind
+	// IgnoreInNamespace adds to what keeps no namespace.
+	IgnoreInNamespace []NamedKind
 	// Veto, if set, says why everything stays.
 	Veto *Keep
+}
+
+// NamedKind stands for the objects of a kind that have a name, or a prefix if that ends in "*".
+type NamedKind struct {
+	Kind model.KindName
+	Name string
 }
 
 // Object is a record and what is known of it live. With neither Live nor Absent
@@ -30,43 +58,32 @@ type Object struct {
 	*model.Record
 	Live   *model.Meta
 	Absent bool
-	// Fault says why it is unknown.
-	Fault Keep
-
+	// Fault says why it is unknown, and LastSeen is what a watch showed of it before that.
+	Fault    Keep
+	LastSeen *model.Meta
 	// Untied says how Live has lost its tie to the cluster, if it has.
 	Untied string
 	// KeepMarker is the key of a keep marker that counts.
 	KeepMarker string
-	// Rival is someone else who claims it.
-	Rival Rival
+	OtherOwner OtherOwner
+	TakeOvers  []TakeOver
 	// Anchor is true for one of the cluster's anchors, Own for a part of
 	// inventoryd, and Access for what grants the identity in use.
 	Anchor, Own, Access bool
-	// Hold, if set, keeps an object that would otherwise go.
-	Hold *Keep
-
-	// Dependents are the live objects that have an ownerReference to it.
-	Dependents []*model.Meta
-	// Owners are its owners that are live.
-	Owners []*model.Meta
-	// Content is what a namespace holds, or a CRD's instances.
-	Content Content
+	// Unrecorded is true for an anchor, or what it owns, that the inventory does not have.
+	Unrecorded bool
+	// Excluded, if set, keeps an object that would otherwise go.
+	Excluded *Keep
+	Content  Content
 }
 
-// Content is what would go with a namespace or CRD.
+// Content says how well it is known what a namespace holds, or what instances a CRD has.
 type Content struct {
 	Complete bool
 	// Fault says why it is not complete.
-	Fault   Keep
-	Objects []*model.Meta
-	// Ownerless holds the UIDs of those whose owners are all gone. Kubernetes is about to delete them.
-	Ownerless map[string]bool
-}
-
-// User is an object and those that it names.
-type User struct {
-	*model.Meta
-	Needs []model.Ref
+	Fault Keep
+	// Unwatched are objects that no watch, and so no graph, can show.
+	Unwatched []*model.Meta
 }
 
 // Term says for how long an object stays.
@@ -95,7 +112,17 @@ type Verdict struct {
 	Action model.Action
 	// Keep is set if Action is keep.
 	Keep
+	// GoesWith is the anchor along with which Kubernetes will delete a keep all the same.
+	GoesWith *model.Meta
+	// Shared is true for a namespace that holds something that stays, whatever else keeps it.
+	Shared bool
 	// Wave and Orphan are set if Action is delete.
 	Wave   Wave
 	Orphan bool
+	// Graph is the one that it was judged on.
+	Graph *graph.Graph
+	// Cut are the ownerReferences to remove before an anchor's DELETE, and
+	// TakesAlong the unrecorded objects that Kubernetes deletes after it.
+	Cut        []graph.Edge
+	TakesAlong []*model.Meta
 }

@@ -36,7 +36,7 @@ func TestARemovalNeverLocksItselfOut(t *testing.T) {
 		created(widget, "ns", "served").with(func(o *Object) { o.Live.Kind.Aggregated = true }),
 	)
 	assert.Equal(t, [][]string{
-		{"served"}, {"api", "webhook"}, {"held", "widget"}, {"operator"}, {"set"}, {"pod"},
+		{"served"}, {"api", "webhook"}, {"held"}, {"widget"}, {"operator"}, {"set"}, {"pod"},
 		{"plain", "claim"}, {"ns"}, {"crd"}, {"home", "self"},
 	}, got)
 }
@@ -49,7 +49,7 @@ func TestAParentMovesUpToLetAFinalizerRun(t *testing.T) {
 
 func TestChildrenGoWithAParentThatGoesLast(t *testing.T) {
 	self := created(model.ServiceAccount, "ns", "self").with(func(o *Object) { o.Access = true })
-	agent := created(deployment, "ns", "agent").owns(self.Live)
+	agent := created(deployment, "ns", "agent").owns(self)
 	namespace := created(model.Namespace, "", "other")
 	got := waves(Input{}, self, agent, created(replicaSet, "ns", "set").derivedFrom(agent), namespace, created(model.Secret, "other", "kept up").derivedFrom(namespace))
 	assert.Equal(t, [][]string{{"other"}, {"kept up"}, {"agent", "set", "self"}}, got)
@@ -65,15 +65,29 @@ func TestNoCascadeOvertakesTheOrder(t *testing.T) {
 		"an operator's rights": {created(model.RoleBinding, "ns", "o"), true},
 		"anything else":        {configMap("o"), false},
 	} {
-		between := configMap("between").owns(tc.dependent.Live)
-		owner := finalized(created(widget, "", "owner"), "example.com/cleanup").owns(between.Live)
+		between := configMap("between").owns(tc.dependent)
+		owner := finalized(created(widget, "", "owner"), "example.com/cleanup").owns(between)
 		assert.Equal(t, tc.orphan, judge(Input{}, owner, between, tc.dependent)["owner"].Orphan, name)
 	}
 }
 
 func TestTheOwnerOfAnOperatorWaitsWithIt(t *testing.T) {
 	operator := created(deployment, "ns", "operator")
-	release := created(widget, "ns", "release").owns(operator.Live)
+	release := created(widget, "ns", "release").owns(operator)
 	held := finalized(created(widget, "ns", "held"), "example.com/cleanup")
 	assert.Equal(t, [][]string{{"held"}, {"operator", "release"}}, waves(Input{}, operator, release, held))
+}
+
+func TestAControllerOutlivesWhatWaitsForIt(t *testing.T) {
+	balancer := finalized(created(model.Service, "ns", "balancer"), "service.kubernetes.io/load-balancer-cleanup")
+	application, project := finalized(created(widget, "ns", "application"), "example.com/prune"), created(widget, "ns", "project")
+	assert.Equal(t, [][]string{{"balancer", "application"}, {"project"}, {"controller"}},
+		waves(Input{}, created(deployment, "ns", "controller"), project, balancer, application))
+}
+
+func TestACycleOfNeedsGoesAsOneWave(t *testing.T) {
+	account, token := created(model.ServiceAccount, "ns", "account"), created(model.Secret, "ns", "token")
+	mention(token.Live, account.Live)
+	pod := created(model.Pod, "ns", "pod").needing(account.needing(token))
+	assert.Equal(t, [][]string{{"pod"}, {"token", "account"}}, waves(Input{}, account, token, pod))
 }

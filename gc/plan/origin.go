@@ -47,6 +47,9 @@ func (l lineage) detail(o *Object) string {
 
 func (j *judging) lineageOf(r *model.Record) lineage {
 	own := lineage{r, r.Origin, r.Disowned}
+	if j.deletesAnchor(j.byUID[r.UID]) {
+		return lineage{root: r, origin: model.Created} // whoever made it, it goes
+	}
 	// What the system made with no marker is the cluster's only while its owner is.
 	if onlyOwned := r.Origin == model.Created && !r.Marked && r.Parent != ""; r.Disowned || (r.Origin != model.Derived && !onlyOwned) {
 		return own

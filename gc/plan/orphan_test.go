@@ -12,8 +12,9 @@ func TestEveryOwnerAboveWhatStaysOrphans(t *testing.T) {
 	top, other := configMap("top"), configMap("other")
 	middle := configMap("middle").derivedFrom(top)
 	sibling := configMap("sibling").derivedFrom(top)
-	middle.owns(live(model.Secret, "ns", "foreign"))
-	verdicts := judge(Input{}, top, middle, sibling, other)
+	theirs := foreign(model.Secret, "ns", "foreign")
+	middle.owns(theirs)
+	verdicts := judge(Input{}, top, middle, sibling, other, theirs)
 	for uid, want := range map[string]bool{"top": true, "middle": true, "sibling": false, "other": false} {
 		assert.Equal(t, model.Delete, verdicts[uid].Action, uid)
 		assert.Equal(t, want, verdicts[uid].Orphan, uid)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -11,72 +12,90 @@ import (
 // reason, so what is kept on purpose comes before what would count as a leak.
 var rules = []func(*judging, *Object) (Keep, bool){
 	keepReleased, keepAdopted, keepSystem, keepMarked, keepClaimedElsewhere,
-	keepUnproven, keepVolume, keepCRD, keepUnknown, keepHeld,
+	keepUnproven, keepVolume, keepCRD, keepUnknown, keepExcluded,
 }
 
-// links tie an object's fate to that of others.
-var links = []func(*judging){linkDerived, linkInUse, linkNamespaces, linkCRDs}
+// links tie the fate of an object that could go to that of others.
+var links = []func(*judging, *Verdict){linkDerived, linkTakenOver, linkInUse, linkContent, linkTakesAlong, linkUnknownEdges}
 
 // Make returns a verdict for each object: the deletes in the order in which
 // they run, then the keeps, then what is already gone.
 func Make(in Input) []Verdict {
-	j := &judging{
-		Input: in, verdicts: make([]Verdict, len(in.Objects)), byUID: make(map[string]*Verdict, len(in.Objects)),
-		followers: map[string][]link{}, lineages: map[string]lineage{},
+	j := newJudging(in)
+	for v := range j.candidates {
+		j.applyRules(v)
 	}
-	for i := range in.Objects {
-		o := &in.Objects[i]
-		j.verdicts[i] = Verdict{Object: o, Action: model.Delete}
-		if j.byUID[o.UID] = &j.verdicts[i]; o.Absent || o.State == model.Gone {
-			j.verdicts[i].Action = model.None
+	for v := range j.candidates {
+		for _, link := range links {
+			link(j, v)
 		}
 	}
-	for v := range j.deleting {
-		for _, rule := range rules {
-			if keep, ok := rule(j, v.Object); ok {
-				v.Action, v.Keep = model.Keep, keep
-				break
-			}
-		}
-	}
-	for _, link := range links {
-		link(j)
-	}
+	j.linkUnreadRecords()
 	j.spread()
+	j.markShared()
 	j.order()
 	j.chooseOrphans()
+	j.followAnchors()
 
 	rank := func(a model.Action) int { return slices.Index([]model.Action{model.Delete, model.Keep, model.None}, a) }
-	slices.SortFunc(j.verdicts, func(a, b Verdict) int {
+	verdicts := slices.DeleteFunc(j.verdicts, func(v Verdict) bool { return v.Unrecorded && !v.Anchor })
+	slices.SortFunc(verdicts, func(a, b Verdict) int {
 		if c := cmp.Or(rank(a.Action)-rank(b.Action), a.Wave.Compare(b.Wave)); c != 0 {
 			return c
 		}
 		return a.Compare(b.Ref)
 	})
-	return j.verdicts
+	return verdicts
+}
+
+// Deletes returns those among the verdicts of a plan, which come first.
+func Deletes(verdicts []Verdict) []Verdict {
+	if i := slices.IndexFunc(verdicts, func(v Verdict) bool { return v.Action != model.Delete }); i >= 0 {
+		return verdicts[:i]
+	}
+	return verdicts
 }
 
 type judging struct {
 	Input
 	verdicts []Verdict
 	byUID    map[string]*Verdict
-	lineages map[string]lineage
-	// followers lists, by UID, what stays if that object does.
-	followers map[string][]link
+	// namespaces holds the recorded ones that are live, by name.
+	namespaces map[string]*Verdict
+	lineages   map[string]lineage
+	// doomed holds, by UID, the anchor with which Kubernetes deletes an object if nothing is cut.
+	doomed map[string]*model.Meta
+	// followers lists what stays if a verdict is a keep.
+	followers map[*Verdict][]follower
 	// proposed holds the keeps not yet taken, by term.
 	proposed [Blocking + 1][]proposal
 }
 
-// link says that its verdict becomes a keep if some other object stays.
-type link struct {
-	to *Verdict
-	// why is given the other object's reason.
-	why func(Keep) Keep
+func newJudging(in Input) *judging {
+	j := &judging{
+		Input: in, verdicts: make([]Verdict, len(in.Objects)), byUID: make(map[string]*Verdict, len(in.Objects)),
+		namespaces: map[string]*Verdict{}, followers: map[*Verdict][]follower{}, lineages: map[string]lineage{},
+	}
+	for i := range in.Objects {
+		o, v := &in.Objects[i], &j.verdicts[i]
+		*v, j.byUID[o.UID] = Verdict{Object: o, Action: model.Delete, Graph: in.Graph}, v
+		if o.Absent || o.State == model.Gone {
+			v.Action = model.None
+		} else if o.Live != nil && o.Live.Is(model.Namespace) && !o.Unrecorded {
+			j.namespaces[o.Name] = v
+		}
+	}
+	j.doomed = j.cascade(func(graph.Edge, *model.Meta) bool { return true })
+	return j
 }
 
-type proposal struct {
-	to *Verdict
-	Keep
+func (j *judging) applyRules(v *Verdict) {
+	for _, rule := range rules {
+		if keep, kept := rule(j, v.Object); kept {
+			v.Action, v.Keep = model.Keep, keep
+			return
+		}
+	}
 }
 
 // deleting yields the verdicts that are still deletes.
@@ -88,43 +107,19 @@ func (j *judging) deleting(yield func(*Verdict) bool) {
 	}
 }
 
-// keepWith keeps v if another live object stays, as one without a record always does.
-func (j *judging) keepWith(other *model.Meta, v *Verdict, why func(Keep) Keep) {
-	if j.byUID[other.UID] == nil {
-		j.propose(v, why(Keep{}))
-	} else if other.UID != v.UID {
-		j.followers[other.UID] = append(j.followers[other.UID], link{v, why})
+// candidates yields the deletes that something could still turn into keeps.
+func (j *judging) candidates(yield func(*Verdict) bool) {
+	for v := range j.deleting {
+		if !j.deletesAnchor(v) && !yield(v) {
+			return
+		}
 	}
 }
 
-func (j *judging) propose(v *Verdict, keep Keep) {
-	j.proposed[keep.Term] = append(j.proposed[keep.Term], proposal{v, keep})
-}
-
-// spread follows the links from all that stays. It takes the longest terms
-// first, so that an object is only said to wait if nothing keeps it for good.
-func (j *judging) spread() {
-	announce := func(v *Verdict) {
-		for _, l := range j.followers[v.UID] {
-			keep := l.why(v.Keep)
-			if v.Term == Blocking {
-				keep = Keep{model.ReasonStuck, "waits for " + v.String(), Blocking}
-			}
-			keep.Term = max(keep.Term, v.Term)
-			j.propose(l.to, keep)
-		}
+// deletion returns an object's verdict if that is a delete, or else nil.
+func (j *judging) deletion(uid string) *Verdict {
+	if v := j.byUID[uid]; v != nil && v.Action == model.Delete {
+		return v
 	}
-	for i := range j.verdicts {
-		if j.verdicts[i].Action == model.Keep {
-			announce(&j.verdicts[i])
-		}
-	}
-	for term := range j.proposed {
-		for i := 0; i < len(j.proposed[term]); i++ {
-			if p := j.proposed[term][i]; p.to.Action == model.Delete {
-				p.to.Action, p.to.Keep = model.Keep, p.Keep
-				announce(p.to)
-			}
-		}
-	}
+	return nil
 }

@@ -25,8 +25,8 @@ func TestAnObjectByItself(t *testing.T) {
 		"the live object overrules the record":   {object: set(func(o *Object) { o.Untied = "no marker" }), want: model.ReasonReleased},
 		"a keep marker holds":                    {object: configMap("o").marked(), want: model.ReasonKeepMarker},
 		"a keep marker ends an unproven leak":    {object: configMap("o").from(model.Unproven).marked(), want: model.ReasonKeepMarker},
-		"a rival keeps it for now":               {object: set(func(o *Object) { o.Rival.Name = "a/b" }), want: model.ReasonClaimedElsewhere, term: ForNow},
-		"an unchecked rival's claim is a leak":   {object: set(func(o *Object) { o.Rival = Rival{"a/b", true} }), want: model.ReasonUnverified, term: ForNow},
+		"another cluster keeps it for now":       {object: set(func(o *Object) { o.OtherOwner.Name = "a/b" }), want: model.ReasonClaimedElsewhere, term: ForNow},
+		"an unchecked owner's say is a leak":     {object: set(func(o *Object) { o.OtherOwner = OtherOwner{"a/b", true} }), want: model.ReasonUnverified, term: ForNow},
 		"unknown never deletes":                  {object: configMap("o").unread(), want: model.ReasonUnreachable, term: Blocking},
 		"adopted needs no read":                  {object: configMap("o").from(model.Adopted).unread(), want: model.ReasonAdopted},
 		"a claim stays":                          {object: created(model.PersistentVolumeClaim, "ns", "o"), want: model.ReasonVolume},
@@ -38,10 +38,10 @@ func TestAnObjectByItself(t *testing.T) {
 		"a Node stays":                           {object: created(model.Node, "", "o"), want: model.ReasonSystem},
 		"inventoryd's own stays":                 {object: set(func(o *Object) { o.Own = true }), want: model.ReasonSystem},
 		"an anchor stays for now":                {object: set(func(o *Object) { o.Anchor = true }), want: model.ReasonSystem, term: ForNow},
-		"a kind that is left to the system":      {object: created(widget, "ns", "o"), policy: Policy{Leave: []string{"*.example.com"}}, want: model.ReasonSystem},
+		"a kind that is left to the system":      {object: created(widget, "ns", "o"), policy: Policy{Leave: model.ParseKindNames([]string{"*.example.com"})}, want: model.ReasonSystem},
 		"a veto keeps everything":                {object: configMap("o"), policy: Policy{Veto: &Keep{Reason: model.ReasonSystem, Detail: "x"}}, want: model.ReasonSystem},
 		"a veto that cannot be ruled out blocks": {object: configMap("o"), policy: Policy{Veto: &Keep{model.ReasonDenied, "x", Blocking}}, want: model.ReasonDenied, term: Blocking},
-		"a hold keeps it":                        {object: set(func(o *Object) { o.Hold = &Keep{Reason: model.ReasonLate} }), want: model.ReasonLate},
+		"an exclusion keeps it":                  {object: set(func(o *Object) { o.Excluded = &Keep{Reason: model.ReasonLate} }), want: model.ReasonLate},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := ordered(Input{Policy: tc.policy}, tc.object)[0]

@@ -1,74 +1,98 @@
 package plan
 
-import "inventoryd.dev/inventoryd/model"
+import (
+	"slices"
 
-// linkNamespaces keeps a namespace unless all it holds is known to be leaving,
-// because deleting it would take the rest too.
-func linkNamespaces(j *judging) {
-	namespaces := j.namespaces()
-	// An object of a kind that is not served is in no list, and only its record shows it.
-	for i := range j.verdicts {
-		if v, ns := &j.verdicts[i], namespaces[j.verdicts[i].Namespace]; ns != nil && v.Action == model.Keep && v.Live == nil && v.Target == ns.Target {
-			j.followers[v.UID] = append(j.followers[v.UID], link{ns, func(Keep) Keep {
-				return Keep{Reason: model.ReasonSharedNamespace, Detail: "holds " + v.String()}
-			}})
+	"inventoryd.dev/inventoryd/gc/graph"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/match"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+// linkContent keeps a namespace or CRD unless all that it holds is known to be
+// leaving, because deleting it would take the rest too.
+func linkContent(j *judging, v *Verdict) {
+	if !v.GroupKind().IsContainer() {
+		return
+	}
+	reason, link := model.ReasonSharedNamespace, graph.Content
+	if v.GroupKind() == model.CRD {
+		reason, link = model.ReasonCRD, graph.Instance
+	}
+	content := slices.Clone(v.Content.Unwatched)
+	for e := range j.Graph.From(v.UID, graph.Takes) {
+		if e.Link == link && (link == graph.Instance || !j.comesWithNamespace(e.To)) {
+			content = append(content, e.To)
 		}
 	}
-	for _, v := range namespaces {
-		j.keepWithContent(v, model.ReasonSharedNamespace, "holds ", j.matters)
+	j.keepWithAny(content, v, reason, link)
+	if !v.Content.Complete {
+		j.keepUnverified(v)
 	}
 }
 
-// namespaces returns, by name, those that are still to be deleted.
-func (j *judging) namespaces() map[string]*Verdict {
-	namespaces := map[string]*Verdict{}
-	for v := range j.deleting {
-		if v.GroupKind() == model.Namespace {
-			namespaces[v.Name] = v
-		}
-	}
-	return namespaces
-}
-
-// matters is false for what is in a namespace only because the namespace is there.
-func (j *judging) matters(m *model.Meta) bool {
-	recorded := j.byUID[m.UID]
-	switch {
-	case len(m.Keep) > 0 || (recorded != nil && recorded.ReleasedBy != ""):
-		return true
-	case m.Is(model.Lease):
-		return recorded != nil
-	}
-	return !isFurniture(m.Ref())
-}
-
-func (j *judging) keepWithContent(v *Verdict, reason model.Reason, verb string, matters func(*model.Meta) bool) {
-	// Of the foreign objects, one of each term says enough: the first by name.
-	var foreign [ForNow + 1]*model.Meta
+// keepWithAny keeps v if any of some objects that it would take along stays.
+func (j *judging) keepWithAny(taken []*model.Meta, v *Verdict, reason model.Reason, link *graph.Link) {
 	term := func(m *model.Meta) Term {
-		if m.Terminating || v.Content.Ownerless[m.UID] {
+		if j.isLeaving(m) || j.isOwnerless(m) {
 			return ForNow
 		}
 		return ForGood
 	}
-	link := func(m *model.Meta) {
-		j.keepWith(m, v, func(Keep) Keep { return Keep{reason, verb + m.Ref().String(), term(m)} })
+	keepWith := func(m *model.Meta) {
+		j.keepWith(m, v, func(Keep) Keep { return Keep{reason, link.Verb + " " + m.Ref().String(), term(m)} })
 	}
-	for _, m := range v.Content.Objects {
+	// Of the foreign objects, one of each term says enough: the first by name.
+	var foreign [ForNow + 1]*model.Meta
+	for _, m := range taken {
 		switch first := &foreign[term(m)]; {
-		case !matters(m):
-		case j.byUID[m.UID] != nil:
-			link(m)
-		case *first == nil || m.Ref().Compare((*first).Ref()) < 0:
+		case j.byUID[m.UID] != nil || j.comesWithNamespace(m):
+			keepWith(m)
+		case *first == nil || byName(m, *first) < 0:
 			*first = m
 		}
 	}
 	for _, m := range foreign {
 		if m != nil {
-			link(m)
+			keepWith(m)
 		}
 	}
-	if !v.Content.Complete {
-		j.keepUnverified(v)
+}
+
+// isOwnerless tells whether an object's owners have all gone, so that Kubernetes is about to delete it.
+func (j *judging) isOwnerless(m *model.Meta) bool {
+	if len(m.Owners) == 0 {
+		return false
+	}
+	for e := range j.Graph.To(m.UID, graph.Takes) {
+		if e.Link == graph.Owner {
+			return false
+		}
+	}
+	return true
+}
+
+// comesWithNamespace is true for what is in a namespace only because the namespace is there.
+func (j *judging) comesWithNamespace(m *model.Meta) bool {
+	recorded := j.byUID[m.UID]
+	switch {
+	case m.Namespace == "" || len(m.Keep) > 0 || (recorded != nil && recorded.ReleasedBy != ""):
+		return false
+	case m.Is(model.Lease) && recorded == nil:
+		return true
+	}
+	return preset.IsFixture(m) ||
+		slices.ContainsFunc(j.IgnoreInNamespace, func(n NamedKind) bool { return n.Kind.Fits(m.Kind) && match.Name([]string{n.Name}, m.Name) })
+}
+
+// markShared comes once every verdict is known.
+func (j *judging) markShared() {
+	for _, v := range j.namespaces {
+		v.Shared = len(v.Content.Unwatched) > 0
+		for e := range j.Graph.From(v.UID, graph.Takes) {
+			held := j.byUID[e.To.UID]
+			stays := held == nil || (held.Action == model.Keep && held.Term != Blocking)
+			v.Shared = v.Shared || (e.Link == graph.Content && stays && !j.comesWithNamespace(e.To))
+		}
 	}
 }

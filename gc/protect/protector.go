@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
@@ -60,10 +61,10 @@ func unready(reason, message string) lifecycle.Report {
 func (p *protector) Reconcile(ctx context.Context, s *lifecycle.Snapshot) lifecycle.Report {
 	live := protected(s)
 	switch {
-	case s.Object == nil && !s.Untracked && !s.HandedOff:
+	case s.Object == nil && s.Tracking == model.Tracked:
 	case s.Object == nil || s.Refused || !s.Spec.Protected():
 		p.withdraw(lifecycle.Report{})
-	case s.Offboarding:
+	case s.Marks == model.DeletingAnchors:
 		p.withdraw(report(false, "RemovalDue", "the grace period is over, so the anchors may be deleted"))
 	case s.AnchorErr != nil:
 	case len(live) == 0:
@@ -112,7 +113,7 @@ func (p *protector) protect(ctx context.Context, s *lifecycle.Snapshot, live []*
 
 // witness is an anchor that has an object by which its protection can be probed.
 type witness struct {
-	lifecycle.Anchor
+	anchor.Anchor
 	foreign bool
 }
 
@@ -122,7 +123,7 @@ func protectionsOf(s *lifecycle.Snapshot, live []*model.Meta) (protections []pro
 		if a.Namespace != "" && len(validation.IsDNS1123Label(a.Namespace)) > 0 {
 			continue // nothing can be there, and the API server would refuse the whole registration
 		}
-		foreign := !a.Kind.Builtin && s.AnchorCRDs[a.Kind.Plural()] == ""
+		foreign := !a.Kind.Builtin && s.CRDs[a.Kind.Plural()] == ""
 		protections = append(protections, protection{Cluster: s.Key, place: place{a.Kind.Group, a.Kind.Resource, a.Namespace, a.Name}, Labels: a.Labels, Foreign: foreign})
 		if len(a.Among(live)) == 0 {
 			continue

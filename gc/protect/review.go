@@ -92,7 +92,7 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 		s := snapshot(ctx, clusters, c.Cluster)
 		var words string
 		switch {
-		case s != nil && s.Offboarding:
+		case s != nil && s.Marks == model.DeletingAnchors:
 		case s == nil && !c.ForNamespace && c.Name != "" && !dryRun && !m.MarkedForRemoval:
 			// Its target is slow to answer. That must not lose the request.
 			clusters.DeleteRefused(c.Cluster, m, request.UserInfo.Username)

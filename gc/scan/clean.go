@@ -84,7 +84,7 @@ func (c *Cleaning) open(ctx context.Context) (err error) {
 		return err
 	}
 	c.session = observe.NewHub(c.store).Open(observe.Target{Conn: c.Conn, ID: c.id})
-	if err := c.session.WatchAll(ctx); err != nil {
+	if _, err := c.session.WatchAll(ctx); err != nil { // it lasts as long as the session
 		return err
 	}
 	_, err = c.session.Refresh(ctx)

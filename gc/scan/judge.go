@@ -22,9 +22,9 @@ import (
 func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 	byName := map[string]*Cluster{}
 	for _, o := range s.suspects {
-		own, rival := o.sortAttributions()
-		if rival != nil {
-			s.standing[o.UID] = rival
+		own, other := o.sortAttributions()
+		if other != nil {
+			s.standing[o.UID] = other
 			continue
 		}
 		name := own.String()
@@ -37,7 +37,8 @@ func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 			c = &Cluster{Preset: own.system.Name, Namespace: own.Cluster.Namespace, Name: cmp.Or(own.Cluster.Name, own.Marker), system: own.system}
 			byName[name], clusters = c, append(clusters, c)
 		}
-		if c.objects = append(c.objects, o.Meta); !slices.Contains(c.attributions, own) {
+		c.objects = append(c.objects, o.Meta)
+		if !slices.Contains(c.attributions, own) {
 			c.attributions = append(c.attributions, own)
 		}
 	}
@@ -46,8 +47,8 @@ func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 }
 
 // sortAttributions picks the attribution of the system that wrote the object. A marker that
-// was only copied from elsewhere is a rival only if its cluster is seen to live.
-func (o suspect) sortAttributions() (own, rival *attribution) {
+// was only copied from elsewhere counts only if its cluster is seen to live.
+func (o suspect) sortAttributions() (own, other *attribution) {
 	own = o.attributions[max(0, slices.IndexFunc(o.attributions, func(c *attribution) bool { return c.wrote(o.Meta) }))]
 	for _, c := range o.attributions {
 		blind := c.system.blind != ""
@@ -66,7 +67,8 @@ func (c *Cluster) spec() (v1alpha1.Spec, *match.Rules) {
 	for _, attribution := range c.attributions {
 		own := c.system.SpecFor(attribution.Attribution)
 		own.Match = append(spec.Match, own.Match...)
-		if spec = own; attribution.OwnerUID != "" {
+		spec = own
+		if attribution.OwnerUID != "" {
 			anchors = append(anchors, attribution.OwnerUID)
 		}
 	}
@@ -76,14 +78,16 @@ func (c *Cluster) spec() (v1alpha1.Spec, *match.Rules) {
 // key stands for the cluster in a store. Its name will not do, as an annotation can hold any text.
 func (c *Cluster) key() model.Key { return model.Key{Namespace: c.Preset, Name: c.objects[0].UID} }
 
-func (s *scanner) policy(spec *v1alpha1.Spec) plan.Policy {
-	return plan.Policy{DeleteVolumes: s.DeleteVolumes, DeleteCRDs: s.DeleteCRDs, Leave: spec.Policy().Leave}
+func (s *scanner) removal(spec *v1alpha1.Spec) v1alpha1.Removal {
+	removal := spec.Policy()
+	removal.DeleteVolumes, removal.DeleteCRDs = &s.DeleteVolumes, &s.DeleteCRDs
+	return removal
 }
 
 // judge fills a cluster in, and tells whether it is worth reporting.
 func (s *scanner) judge(c *Cluster) bool {
 	spec, rules := c.spec()
-	in := plan.Input{Policy: s.policy(&spec), Objects: make([]plan.Object, 0, len(c.objects))}
+	in := plan.Input{Policy: collect.PolicyOf(s.removal(&spec)), Objects: make([]plan.Object, 0, len(c.objects))}
 	var written int64
 	var made bool
 	for i, record := range observe.JudgeListed(c.objects, rules) {

@@ -25,7 +25,7 @@ type Removal struct {
 	Err     error
 
 	cleaning *Cleaning
-	job      collect.Job
+	planner  collect.Planner
 	anchors  []v1alpha1.Anchor
 	// scanned holds, by UID, the objects as they were when their attribution was found dead.
 	scanned map[string]*model.Meta
@@ -46,42 +46,37 @@ func (r *Removal) plan(ctx context.Context) error {
 	for _, m := range r.Cluster.objects {
 		r.scanned[m.UID] = m
 	}
-	r.job = collect.Job{
-		Store: c.store, Cluster: r.Cluster.key(), Tracker: tracker, Policy: c.policy(&spec), StuckAfter: c.stuckAfter(),
+	r.planner = collect.Planner{
+		Store: c.store, Cluster: r.Cluster.key(), Tracker: tracker, Removal: c.removal(&spec),
 		// Whoever runs a scan keeps their own access.
 		OwnIdentity: true,
-		Hold:        r.hold,
-		Rival:       func(tx *store.Tx, m *model.Meta) plan.Rival { return plan.Rival{Name: r.rival(tx, m)} },
-		Permit:      func(ctx context.Context) error { return c.stillGone(ctx, r.Cluster) },
+		Exclude:     r.exclude,
+		OtherOwner:  func(tx *store.Tx, m *model.Meta) plan.OtherOwner { return plan.OtherOwner{Name: r.otherOwner(tx, m)} },
 	}
-	if r.lastWrite, err = r.written(ctx); err != nil {
+	r.lastWrite, err = r.written(ctx)
+	if err != nil {
 		return err
 	}
 	// The run judges again on fresh reads, so the watches are ground enough here.
-	r.Plan, err = r.job.Preview(ctx)
+	r.Plan, err = r.planner.Preview(ctx)
 	return err
 }
 
 func (r *Removal) written(ctx context.Context) (model.Instant, error) {
-	if err := r.job.Tracker.Flush(ctx); err != nil {
+	if err := r.planner.Tracker.Flush(ctx); err != nil {
 		return 0, err
 	}
-	return store.Get(r.job.Store, func(tx *store.Tx) model.Instant {
-		if cluster := tx.Cluster(r.job.Cluster); cluster != nil {
+	return store.Get(r.planner.Store, func(tx *store.Tx) model.Instant {
+		if cluster := tx.Cluster(r.planner.Cluster); cluster != nil {
 			return cluster.LastWrite
 		}
 		return 0
 	})
 }
 
-func (r *Removal) live(uid string) (m *model.Meta) {
-	r.job.Tracker.Read(func(view observe.View) { m = view.Object(uid) })
-	return m
-}
-
-// rival names whoever else has a say in an object. With no history to go by,
+// otherOwner names whoever else has a say in an object. With no history to go by,
 // that includes any owner that the cluster did not leave.
-func (r *Removal) rival(tx *store.Tx, m *model.Meta) string {
+func (r *Removal) otherOwner(tx *store.Tx, m *model.Meta) string {
 	if name := r.cleaning.tracked.Load().covering(r.Cluster.String(), m); name != "" {
 		return name
 	}
@@ -89,8 +84,8 @@ func (r *Removal) rival(tx *store.Tx, m *model.Meta) string {
 		return attribution.String()
 	}
 	for _, ref := range m.Owners {
-		if owner := r.live(ref.UID); owner != nil && r.scanned[ref.UID] == nil {
-			if record := tx.Record(r.job.Cluster, ref.UID); record == nil || record.Parent == "" || r.cleaning.standing[ref.UID] != nil {
+		if owner := r.planner.Tracker.Cached(ref.UID); owner != nil && r.scanned[ref.UID] == nil {
+			if record := tx.Record(r.planner.Cluster, ref.UID); record == nil || record.Parent == "" || r.cleaning.standing[ref.UID] != nil {
 				return "its owner " + owner.Ref().String()
 			}
 		}
@@ -98,9 +93,9 @@ func (r *Removal) rival(tx *store.Tx, m *model.Meta) string {
 	return ""
 }
 
-// hold keeps what the rules match but the scan has not judged, and what the operator has not seen.
-func (r *Removal) hold(record *model.Record) *plan.Keep {
-	scanned, live := r.scanned[record.UID], r.live(record.UID)
+// exclude keeps what the rules match but the scan has not judged, and what the operator has not seen.
+func (r *Removal) exclude(record *model.Record) *plan.Keep {
+	scanned, live := r.scanned[record.UID], r.planner.Tracker.Cached(record.UID)
 	keep := &plan.Keep{Reason: model.ReasonLate}
 	switch shown := r.confirmed[record.UID]; {
 	case r.confirmed != nil && (shown == nil || shown.Action == model.None):
@@ -117,18 +112,26 @@ func (r *Removal) hold(record *model.Record) *plan.Keep {
 	return keep
 }
 
+// permit lets a removal go on while its cluster stays gone.
+type permit struct{ *Removal }
+
+func (p permit) Confirm(ctx context.Context) error { return p.cleaning.stillGone(ctx, p.Cluster) }
+
+// Valid has no Lease to check.
+func (permit) Valid() error { return nil }
+
 func (r *Removal) run(ctx context.Context) error {
 	r.confirmed = make(map[string]*plan.Verdict, len(r.Plan))
 	for i, v := range r.Plan {
 		r.confirmed[v.UID] = &r.Plan[i]
 	}
-	// Permit is asked between waves. A watch also stops one that is under way.
+	// The permit is asked between waves. A watch also stops one that is under way.
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	for _, anchor := range r.anchors {
 		selection := observe.Selection{Ref: model.GroupKind(anchor.GroupKind()).Named(anchor.Namespace, anchor.Name), Marks: match.Labels(anchor.Labels)}
-		defer r.cleaning.session.Follow(selection, func(m *model.Meta, gone bool) {
-			if m != nil && !gone {
+		defer r.cleaning.session.Follow(selection, func(change observe.Change) {
+			if change.Meta != nil && !change.Gone {
 				cancel(ErrBack)
 			}
 		}).Stop()
@@ -141,12 +144,12 @@ func (r *Removal) run(ctx context.Context) error {
 	} else if last != r.lastWrite {
 		return fmt.Errorf("%w: its system has written since the plan", ErrBack)
 	}
-	result, err := r.job.Run(ctx)
+	result, err := collect.NewExecutor(r.planner, permit{r}, collect.Options{StuckAfter: r.cleaning.stuckAfter()}).Run(ctx)
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
-	err = r.job.Store.Update(ctx, func(tx *store.Tx) error {
-		collect.Settle(tx, r.job.Cluster, result.Verdicts)
+	err = r.planner.Store.Update(ctx, func(tx *store.Tx) error {
+		collect.Settle(tx, r.planner.Cluster, result.Verdicts)
 		return nil
 	})
 	if result.Blocked != nil {
@@ -157,11 +160,11 @@ func (r *Removal) run(ctx context.Context) error {
 
 // readReceipt also serves a run that was interrupted, which has to say what it deleted.
 func (r *Removal) readReceipt(ctx context.Context) error {
-	if err := r.job.Store.Flush(context.WithoutCancel(ctx)); err != nil {
+	if err := r.planner.Store.Flush(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	return r.job.Store.View(func(tx *store.Tx) error {
-		r.Receipt = slices.SortedFunc(tx.Records(r.job.Cluster, store.Filter{}), func(a, b *model.Record) int { return a.Compare(b.Ref) })
+	return r.planner.Store.View(func(tx *store.Tx) error {
+		r.Receipt = slices.SortedFunc(tx.Records(r.planner.Cluster, store.Filter{}), func(a, b *model.Record) int { return a.Compare(b.Ref) })
 		return nil
 	})
 }

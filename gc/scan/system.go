@@ -9,6 +9,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/preset"
@@ -68,7 +69,8 @@ func (s *system) attributionOn(o preset.Object) *attribution {
 	if !ok {
 		return nil
 	}
-	if s.marked++; s.attributions[found] == nil {
+	s.marked++
+	if s.attributions[found] == nil {
 		s.attributions[found] = &attribution{Attribution: found, system: s}
 	}
 	return s.attributions[found]
@@ -140,18 +142,12 @@ func (s *scanner) checkCRDs(ctx context.Context, census *preset.Census) error {
 		if kind.Builtin || kind.Aggregated {
 			continue
 		}
-		crd, err := s.Conn.Metadata.Resource(kube.CRDs).Get(ctx, kind.Plural(), metav1.GetOptions{})
-		leaving := kube.Absent(err) || (err == nil && crd.DeletionTimestamp != nil)
-		if kube.Denied(err) {
-			// Discovery needs no rights, and drops the verb create for a terminating CRD.
-			var now *kube.Catalog
-			now, err = s.Conn.Discover(ctx, s.catalog)
-			leaving = err == nil && !now.Kinds[gk].Creatable
+		crd, err := anchor.ReadCRD(ctx, s.Conn, &kube.CatalogCache{Conn: s.Conn}, kind, false)
+		if err != nil {
+			return err
 		}
-		if leaving {
+		if crd.Leaving {
 			return fmt.Errorf("the CRD %s is being uninstalled, and takes living clusters' anchors along", kind.Plural())
-		} else if err != nil {
-			return fmt.Errorf("read the CRD %s: %w", kind.Plural(), err)
 		}
 	}
 	return nil

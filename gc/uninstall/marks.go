@@ -3,24 +3,25 @@ package uninstall
 import (
 	"context"
 	"errors"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 )
 
 // unmarkAnchors minds anchors that cannot be read only if a removal has marked them.
-func (r *run) unmarkAnchors(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
-	anchors, identity, err := r.visitor.Anchors(ctx, tc)
-	if !meta.IsStatusConditionTrue(tc.Status.Conditions, v1alpha1.ConditionMarkedForRemoval) {
-		err = nil
+func (r *run) unmarkAnchors(ctx context.Context, v *visit) (err error) {
+	reading := v.anchors(ctx)
+	if meta.IsStatusConditionTrue(v.tc.Status.Conditions, v1alpha1.ConditionMarkedForRemoval) {
+		err = reading.Err
 	}
-	for _, m := range anchors {
-		if r.unmark(ctx, identity, m) != nil {
+	for _, m := range reading.All() {
+		if r.unmark(ctx, v.reader.Identity, m) != nil {
 			err = errors.Join(err, r.unmark(ctx, r.Home, m))
 		}
 	}
@@ -28,16 +29,16 @@ func (r *run) unmarkAnchors(ctx context.Context, tc *v1alpha1.TrackedCluster) er
 }
 
 func (r *run) unmark(ctx context.Context, conn *kube.Conn, m *model.Meta) error {
-	if !lifecycle.Marked(m) {
+	if !anchor.Marked(m) {
 		return nil
 	}
-	return r.change(Change{Action: "unmark", Object: m.Ref().Named()}, func() error { return lifecycle.Unmark(ctx, conn, m) })
+	return r.change(Change{Action: "unmark", Object: m.Ref().Named()}, func() error { return anchor.Unmark(ctx, conn, m) })
 }
 
 // markedAnchors finds them by their label, in every kind that may be listed.
 // A kind whose own server is down is no reason to fail.
 func (r *run) markedAnchors(ctx context.Context) (marked []*model.Meta) {
-	catalog, err := r.Home.Discover(ctx, nil)
+	catalog, err := r.catalogs.Catalog(ctx, time.Minute)
 	if err != nil {
 		r.fail(err)
 		return nil

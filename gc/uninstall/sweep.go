@@ -1,7 +1,6 @@
 package uninstall
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/match"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -57,7 +56,8 @@ func (r *run) sweep(ctx context.Context) {
 // A mark does not say who made it, so those of every installation count.
 func (r *run) others(ctx context.Context) (others []*v1alpha1.TrackedCluster, complete bool, err error) {
 	others, err = r.clustersIn(ctx, metav1.NamespaceAll)
-	if complete = !apierrors.IsForbidden(err); !complete {
+	complete = !apierrors.IsForbidden(err)
+	if !complete {
 		others, err = r.clusters(ctx)
 	}
 	return slices.DeleteFunc(others, r.handles), complete || r.Shard == nil, err
@@ -65,14 +65,6 @@ func (r *run) others(ctx context.Context) (others []*v1alpha1.TrackedCluster, co
 
 // anchorOf goes by the spec alone, since another installation's grants are not this one's.
 func anchorOf(tc *v1alpha1.TrackedCluster) func(*model.Meta) bool {
-	spec, err := preset.Resolve(tc)
-	if err != nil {
-		spec = tc.Spec
-	}
-	return func(m *model.Meta) bool {
-		return slices.Contains(tc.Status.AnchorUIDs, m.UID) || slices.ContainsFunc(spec.Anchors, func(a v1alpha1.Anchor) bool {
-			return m.Is(model.GroupKind(a.GroupKind())) && (a.Name == "" || a.Name == m.Name) &&
-				(m.Namespace == "" || m.Namespace == cmp.Or(a.Namespace, tc.Namespace)) && match.HasAll(&m.Sight, match.Labels(a.Labels))
-		})
-	}
+	selectors := anchor.SelectorsOf(preset.ResolveOrOwn(tc).Anchors, tc.Namespace)
+	return func(m *model.Meta) bool { return slices.Contains(tc.Status.AnchorUIDs, m.UID) || selectors.Selects(m) }
 }

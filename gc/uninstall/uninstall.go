@@ -14,13 +14,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/guard"
-	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/gc/protect"
+	"inventoryd.dev/inventoryd/gc/roster"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/owned"
 	"inventoryd.dev/inventoryd/model"
@@ -62,7 +62,8 @@ const parallel = 8
 
 type run struct {
 	Options
-	visitor lifecycle.Visitor
+	broker   *access.Broker
+	catalogs kube.Catalogs
 	// homes are the digests of the identities that a daemon may have found for its API server.
 	homes []string
 
@@ -73,8 +74,7 @@ type run struct {
 
 // Run goes on past what fails. An error means that it could not begin.
 func Run(ctx context.Context, o Options) (Result, error) {
-	r := &run{Options: o, visitor: lifecycle.NewVisitor(o.Home, o.Namespace), told: map[Change]bool{}}
-	defer r.visitor.Close()
+	r := &run{Options: o, broker: &access.Broker{Home: o.Home, Namespace: o.Namespace}, catalogs: &kube.CatalogCache{Conn: o.Home}, told: map[Change]bool{}}
 	if len(r.Namespaces) > 0 {
 		r.Namespaces = slices.Compact(slices.Sorted(slices.Values(append([]string{r.Namespace}, r.Namespaces...))))
 	}
@@ -91,7 +91,8 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	}
 	// The statuses are final only now.
 	if len(shards) > 0 {
-		if clusters, err = r.clusters(ctx); err != nil {
+		clusters, err = r.clusters(ctx)
+		if err != nil {
 			return Result{}, err
 		}
 	}
@@ -155,23 +156,12 @@ func (r *run) clusters(ctx context.Context) (clusters []*v1alpha1.TrackedCluster
 	return clusters, nil
 }
 
-func (r *run) clustersIn(ctx context.Context, namespace string) (clusters []*v1alpha1.TrackedCluster, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 6*kube.Timeout)
-	defer cancel()
-	list, err := r.Home.Dynamic.Resource(kube.TrackedClusters).Namespace(namespace).List(ctx, metav1.ListOptions{})
+func (r *run) clustersIn(ctx context.Context, namespace string) ([]*v1alpha1.TrackedCluster, error) {
+	clusters, err := roster.List(ctx, r.Home, namespace)
 	if apierrors.IsNotFound(err) {
 		return nil, nil // the CRD is gone
-	} else if err != nil {
-		return nil, fmt.Errorf("list the TrackedClusters: %w", err)
 	}
-	for _, item := range list.Items {
-		tc := &v1alpha1.TrackedCluster{}
-		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, tc); err != nil {
-			return nil, fmt.Errorf("read the TrackedCluster %s/%s: %w", item.GetNamespace(), item.GetName(), err)
-		}
-		clusters = append(clusters, tc)
-	}
-	return clusters, nil
+	return clusters, err
 }
 
 func (r *run) handles(tc *v1alpha1.TrackedCluster) bool {
@@ -218,8 +208,9 @@ func (r *run) unregister(ctx context.Context, shards []string) error {
 }
 
 func (r *run) leaveCluster(ctx context.Context, tc *v1alpha1.TrackedCluster) {
-	key := model.Key{Namespace: tc.Namespace, Name: tc.Name}
-	if err := r.unmarkAnchors(ctx, tc); err != nil {
+	key, visit := roster.KeyOf(tc), r.visit(tc)
+	defer visit.grants.Close()
+	if err := r.unmarkAnchors(ctx, visit); err != nil {
 		r.fail(fmt.Errorf("the anchors of %s: %w", key, err))
 	}
 	spec, _ := preset.Resolve(tc) // the status may show a policy from before the spec was spoilt
@@ -233,7 +224,7 @@ func (r *run) leaveCluster(ctx context.Context, tc *v1alpha1.TrackedCluster) {
 	} else if r.deletePolicies(ctx, r.Home, key, "") == nil {
 		return
 	}
-	conn, err := r.visitor.Target(ctx, tc)
+	conn, err := visit.target(ctx)
 	if err == nil {
 		err = r.deletePolicies(ctx, conn, key, remote)
 	}
@@ -281,19 +272,12 @@ func (r *run) delete(ctx context.Context, conn *kube.Conn, kind *model.Kind, nam
 }
 
 // list finds nothing of a kind that is not served.
-func list(ctx context.Context, conn *kube.Conn, kind *model.Kind, namespace, selector string) (found []*model.Meta, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 6*kube.Timeout)
-	defer cancel()
-	items, err := conn.Metadata.Resource(kube.GVR(kind)).Namespace(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector})
+func list(ctx context.Context, conn *kube.Conn, kind *model.Kind, namespace, selector string) ([]*model.Meta, error) {
+	found, _, err := observe.List(ctx, conn, kind, namespace, selector)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
-	} else if err != nil {
-		return nil, fmt.Errorf("list %s: %w", kind.Plural(), err)
 	}
-	for i := range items.Items {
-		found = append(found, observe.MetaOf(kind, &items.Items[i]))
-	}
-	return found, nil
+	return found, err
 }
 
 // change makes one, unless this is a dry run, and tells of it once.

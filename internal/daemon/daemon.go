@@ -15,6 +15,7 @@ import (
 
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/internal/version"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/discover"
@@ -64,6 +65,7 @@ func (o *Options) Validate() error {
 // daemon is one run.
 type daemon struct {
 	Options
+	clock      *pace.Clock
 	store      *store.Store
 	hub        *observe.Hub
 	home       *kube.Conn
@@ -79,8 +81,9 @@ func Run(ctx context.Context, o Options) (err error) {
 	if err := o.Validate(); err != nil {
 		return err
 	}
-	d := &daemon{Options: o}
-	if d.store, err = store.Open(o.DataDir, d.storeOptions()); err != nil {
+	d := &daemon{Options: o, clock: pace.NewClock()}
+	d.store, err = store.Open(o.DataDir, d.storeOptions())
+	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.store.Close()) }()
@@ -98,13 +101,15 @@ func Run(ctx context.Context, o Options) (err error) {
 }
 
 func (d *daemon) assemble(ctx context.Context) (err error) {
-	if d.home, err = kube.Connect(d.Config); err != nil {
+	d.home, err = kube.Connect(d.Config)
+	if err != nil {
 		return err
 	}
 	homeID, err := d.install(ctx)
 	if err != nil {
 		return err
 	}
+	d.setClock(ctx)
 	d.hub = observe.NewHub(d.store)
 	config := lifecycle.Config{
 		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard,
@@ -117,7 +122,8 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 	}
 	d.syncer = mirror.New(d.Log)
 	config.SubReconcilers = append(config.SubReconcilers, d.syncer.SubReconciler)
-	if d.controller, err = lifecycle.New(config); err != nil {
+	d.controller, err = lifecycle.New(config)
+	if err != nil {
 		return err
 	}
 	if err := d.addAPI(); err != nil {
@@ -133,6 +139,18 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 		})
 	}
 	return nil
+}
+
+// setClock goes by the API server's date, so that a machine that starts with a wrong one shortens no grace period.
+func (d *daemon) setClock(ctx context.Context) {
+	date, err := d.home.Date(ctx)
+	if err != nil {
+		d.Log.Warn("the API server's date is not known, so this machine's is used", "error", err)
+		return
+	}
+	if moved := d.clock.Agree(date); moved != 0 {
+		d.Log.Warn("this machine's date differs from the API server's, which is used", "by", moved.Round(time.Second))
+	}
 }
 
 func runAll(ctx context.Context, parts []func(context.Context) error) error {
@@ -153,6 +171,7 @@ func (d *daemon) tendStore(ctx context.Context) error {
 		select {
 		case <-scrub.C:
 			_ = d.store.Scrub(ctx) // damage closes Damaged
+			d.store.Enqueue(func(tx *store.Tx) error { tx.ExpireCheckpoints(); return nil }, func(error) {})
 		case <-ctx.Done():
 			return nil
 		case <-d.store.Damaged():

@@ -56,7 +56,7 @@ func (d *daemon) lead(ctx context.Context) error {
 		return err
 	}
 	name := v1alpha1.ShardName(d.Shard)
-	lease := &tenure{suspend: d.controller.Suspend, held: make(chan struct{}), failed: make(chan error, 1), Interface: &resourcelock.LeaseLock{
+	lease := &tenure{leadUntil: d.controller.LeadUntil, held: make(chan struct{}), failed: make(chan error, 1), Interface: &resourcelock.LeaseLock{
 		LeaseMeta: metav1.ObjectMeta{Namespace: d.Namespace, Name: name}, Client: conn.Typed().CoordinationV1(),
 		LockConfig: resourcelock.ResourceLockConfig{Identity: holder}, Labels: map[string]string{v1alpha1.NameLabel: v1alpha1.AppName},
 	}}
@@ -113,15 +113,14 @@ func (d *daemon) lead(ctx context.Context) error {
 // another holder, and counts them from when a stalled process wakes.
 type tenure struct {
 	resourcelock.Interface
-	suspend func(bool)
+	leadUntil func(time.Time)
 	// held is closed when the Lease is first held.
 	held   chan struct{}
 	failed chan error
 
 	mu sync.Mutex
-	// expiry is nil until then.
-	expiry *time.Timer
-	until  time.Time
+	// led is true from then on.
+	led bool
 	// transitions is the Lease's count as this daemon last wrote it.
 	transitions int
 	err         error
@@ -137,7 +136,7 @@ func (t *tenure) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, [
 		return nil, nil, t.checked(err)
 	}
 	releasedByUs := record.HolderIdentity == "" && record.LeaderTransitions == t.transitions
-	if t.expiry != nil && record.HolderIdentity != t.Identity() && !releasedByUs {
+	if t.led && record.HolderIdentity != t.Identity() && !releasedByUs {
 		t.fail(fmt.Errorf("another daemon has taken the Lease %s: run one daemon for each shard", t.Describe()))
 	}
 	return record, raw, t.err
@@ -154,38 +153,29 @@ func (t *tenure) Update(ctx context.Context, record resourcelock.LeaderElectionR
 func (t *tenure) write(ctx context.Context, record resourcelock.LeaderElectionRecord, send func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	until, releasing := time.Now().Add(trustedFor), record.HolderIdentity == ""
 	if releasing {
-		t.suspend(true)
+		t.leadUntil(time.Time{})
 	}
 	ctx, cancel := context.WithDeadline(ctx, until)
 	defer cancel()
 	err := send(ctx, record)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err = errors.Join(t.checked(err), t.err); err != nil || releasing {
+	err = errors.Join(t.checked(err), t.err)
+	if err != nil || releasing {
 		return err
 	}
-	t.until, t.transitions = until, record.LeaderTransitions
-	t.suspend(!time.Now().Before(until))
-	if t.expiry == nil {
-		t.expiry = time.AfterFunc(time.Until(until), t.expire)
+	t.transitions = record.LeaderTransitions
+	t.leadUntil(until)
+	if !t.led {
+		t.led = true
 		close(t.held)
-	} else {
-		t.expiry.Reset(time.Until(until))
 	}
 	return nil
 }
 
-func (t *tenure) expire() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !time.Now().Before(t.until) {
-		t.suspend(true)
-	}
-}
-
 // checked ends a daemon that lacks the right to its Lease from the start: it would wait in silence.
 func (t *tenure) checked(err error) error {
-	if t.expiry == nil && apierrors.IsForbidden(err) {
+	if !t.led && apierrors.IsForbidden(err) {
 		t.fail(fmt.Errorf("take the Lease %s: %w", t.Describe(), err))
 	}
 	return err
@@ -194,7 +184,7 @@ func (t *tenure) checked(err error) error {
 func (t *tenure) fail(err error) {
 	if t.err == nil {
 		t.err = err
-		t.suspend(true)
+		t.leadUntil(time.Time{})
 		t.failed <- err
 	}
 }

@@ -16,7 +16,7 @@ type instruments struct{ *metrics.Metrics }
 // storeOptions also makes the metrics, since the store is the first to report to them.
 func (d *daemon) storeOptions() store.Options {
 	d.metrics.Metrics = metrics.New()
-	return store.Options{OnCommit: d.metrics.Committed}
+	return store.Options{Now: d.clock.Now, OnCommit: d.metrics.Committed}
 }
 
 func (d *daemon) addMetrics(config *lifecycle.Config) error {

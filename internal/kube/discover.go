@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +20,8 @@ import (
 type Catalog struct {
 	// Kinds holds each kind that can be listed and watched, in its preferred version.
 	Kinds map[model.GroupKind]Served
+	// Unwatchable holds the kinds that can be listed and deleted, but not watched.
+	Unwatchable map[model.GroupKind]*model.Kind
 	// Broken holds the groups of which some version did not say what it serves.
 	Broken map[string]error
 }
@@ -27,8 +31,6 @@ type Served struct {
 	*model.Kind
 	// Creatable is false for a kind whose CRD is terminating.
 	Creatable, Deletable bool
-	// ShortNames are those that kubectl takes for it.
-	ShortNames []string
 }
 
 // Discover reads the catalog. Kinds that are unchanged from earlier, which may
@@ -41,7 +43,7 @@ func (c *Conn) Discover(ctx context.Context, earlier *Catalog) (*Catalog, error)
 	if err != nil && !partial {
 		return nil, fmt.Errorf("discover the kinds of %s: %w", c.Config.Host, err)
 	}
-	catalog := &Catalog{Kinds: map[model.GroupKind]Served{}, Broken: map[string]error{}}
+	catalog := &Catalog{Kinds: map[model.GroupKind]Served{}, Unwatchable: map[model.GroupKind]*model.Kind{}, Broken: map[string]error{}}
 	for gv, err := range failed {
 		catalog.Broken[gv.Group] = fmt.Errorf("%s does not answer: %w", gv, err)
 	}
@@ -56,18 +58,60 @@ func (c *Conn) Discover(ctx context.Context, earlier *Catalog) (*Catalog, error)
 			}
 		}
 	}
+	catalog.shadow()
 	return catalog, c.complete(ctx, catalog, earlier)
 }
 
 func (c *Catalog) add(gv schema.GroupVersion, r metav1.APIResource) {
 	gk, can := model.GroupKind{Group: gv.Group, Kind: r.Kind}, func(verb string) bool { return slices.Contains(r.Verbs, verb) }
-	if _, known := c.Kinds[gk]; known || strings.Contains(r.Name, "/") || !can("list") || !can("watch") {
+	if _, known := c.Kinds[gk]; known || strings.Contains(r.Name, "/") || !can("list") {
 		return
 	}
-	c.Kinds[gk] = Served{
-		Kind:      &model.Kind{GroupKind: gk, Version: gv.Version, Resource: r.Name, Namespaced: r.Namespaced, Builtin: Builtin(gv.Group)},
-		Creatable: can("create"), Deletable: can("delete"), ShortNames: r.ShortNames,
+	kind := &model.Kind{
+		GroupKind: gk, Version: gv.Version, Resource: r.Name, Namespaced: r.Namespaced, Builtin: Builtin(gv.Group),
+		Aliases: slices.Concat(r.ShortNames, strings.Fields(r.SingularName)),
 	}
+	switch {
+	case can("watch"):
+		c.Kinds[gk] = Served{Kind: kind, Creatable: can("create"), Deletable: can("delete")}
+		delete(c.Unwatchable, gk)
+	case can("delete") && c.Unwatchable[gk] == nil:
+		c.Unwatchable[gk] = kind
+	}
+}
+
+// shadow notes the names of custom kinds that a built-in kind has too.
+func (c *Catalog) shadow() {
+	namesOf := func(k *model.Kind) []string {
+		return append([]string{k.Resource, strings.ToLower(k.Kind)}, k.Aliases...)
+	}
+	builtin := map[string]bool{}
+	for _, served := range c.Kinds {
+		for _, name := range namesOf(served.Kind) {
+			builtin[name] = builtin[name] || served.Builtin
+		}
+	}
+	for _, served := range c.Kinds {
+		if !served.Builtin {
+			served.Shadowed = slices.DeleteFunc(namesOf(served.Kind), func(name string) bool { return !builtin[name] })
+		}
+	}
+}
+
+// Resolve returns the served kinds that a name stands for, as kubectl would look it up, sorted.
+func (c *Catalog) Resolve(name model.KindName) (found []Served) {
+	for _, fits := range []func(*model.Kind) bool{name.Fits, name.FitsShortened} {
+		for _, served := range c.Kinds {
+			if fits(served.Kind) {
+				found = append(found, served)
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	slices.SortFunc(found, func(a, b Served) int { return strings.Compare(a.Plural(), b.Plural()) })
+	return found
 }
 
 // Builtin tells whether a group is part of Kubernetes.
@@ -108,4 +152,34 @@ func (c *Catalog) Kind(gk model.GroupKind) *model.Kind {
 		return nil
 	}
 	return c.Kinds[gk].Kind
+}
+
+// Catalogs is a source of what a server serves.
+type Catalogs interface {
+	// Catalog returns it as of at most maxAge ago.
+	Catalog(ctx context.Context, maxAge time.Duration) (*Catalog, error)
+}
+
+// CatalogCache is Catalogs for a caller that watches nothing.
+type CatalogCache struct {
+	Conn *Conn
+
+	mu     sync.Mutex
+	last   *Catalog
+	readAt time.Time
+}
+
+// Catalog reads it again if it is too old.
+func (c *CatalogCache) Catalog(ctx context.Context, maxAge time.Duration) (*Catalog, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.last != nil && time.Since(c.readAt) < maxAge {
+		return c.last, nil
+	}
+	began := time.Now()
+	catalog, err := c.Conn.Discover(ctx, c.last)
+	if err == nil {
+		c.last, c.readAt = catalog, began
+	}
+	return catalog, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -50,4 +51,20 @@ func (c *Conn) identity(ctx context.Context, namespace string) (string, error) {
 		return "", fmt.Errorf("identify the cluster at %s: %w", c.Config.Host, err)
 	}
 	return namespace + "/" + string(ns.UID), nil
+}
+
+// Date returns the time by the server's clock. It needs no right, since even a refusal has a date.
+func (c *Conn) Date(ctx context.Context) (time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.REST.Get().AbsPath("/version").URL().String(), nil)
+	if err != nil {
+		return time.Time{}, err
+	}
+	response, err := c.HTTP.Do(request)
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer response.Body.Close()
+	return http.ParseTime(response.Header.Get("Date"))
 }

@@ -94,7 +94,7 @@ func Delete(ctx context.Context, conn *kube.Conn, kind *model.Kind, name string)
 		case !m.Has(model.Label(v1alpha1.NameLabel, v1alpha1.AppName)):
 			return fmt.Errorf("%s lacks the label %s=%s, so it is not inventoryd's to delete", m.Ref(), v1alpha1.NameLabel, v1alpha1.AppName)
 		}
-		_, err = collect.Exactly(ctx, conn, m)
+		_, err = collect.DeleteOwn(ctx, conn, m)
 		return err
 	})
 }

@@ -20,7 +20,7 @@ func NewWatch(session *observe.Session, name string, wake func(), kinds ...*mode
 	w := &Watch{}
 	w.touched.Store(true)
 	for _, kind := range kinds {
-		w.followers = append(w.followers, session.Follow(observe.Selection{Ref: kind.Named("", name)}, func(*model.Meta, bool) {
+		w.followers = append(w.followers, session.Follow(observe.Selection{Ref: kind.Named("", name)}, func(observe.Change) {
 			w.touched.Store(true)
 			wake()
 		}))

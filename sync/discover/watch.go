@@ -12,10 +12,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic/dynamicinformer"
-	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 
+	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
@@ -123,11 +122,11 @@ func (w *watch) follow(ctx context.Context, resource schema.GroupVersionResource
 }
 
 func (w *watch) informer(resource schema.GroupVersionResource) cache.SharedIndexInformer {
-	narrow := func(o *metav1.ListOptions) { o.LabelSelector = w.preset.Anchor.Selector }
+	narrow := metav1.ListOptions{LabelSelector: w.preset.Anchor.Selector}
 	if w.preset.Anchor.NeedsSpec {
-		return dynamicinformer.NewFilteredDynamicInformer(w.dynamic, resource, w.namespace, 0, nil, narrow).Informer()
+		return kube.NewInformer(kube.ListWatch(w.dynamic.Resource(resource).Namespace(w.namespace), narrow), &unstructured.Unstructured{}, nil)
 	}
-	return metadatainformer.NewFilteredMetadataInformer(w.metadata, resource, w.namespace, 0, nil, narrow).Informer()
+	return kube.NewInformer(kube.ListWatch(w.metadata.Resource(resource).Namespace(w.namespace), narrow), &metav1.PartialObjectMetadata{}, nil)
 }
 
 func (w *watch) reduce(raw any) (any, error) {

@@ -56,15 +56,6 @@ func TestClustersThatShareALabelAreFiledApart(t *testing.T) {
 	}
 }
 
-func TestResourcePatterns(t *testing.T) {
-	for pattern, want := range map[string]bool{
-		"machines.cluster.x-k8s.io": true, " Machines.Cluster.x-k8s.io": true, "*.cluster.x-k8s.io": true, "*.x-k8s.io": true,
-		"machines": false, "*.k8s.io": false, "*": false,
-	} {
-		assert.Equal(t, want, Resource([]string{pattern}, "machines", "cluster.x-k8s.io"), pattern)
-	}
-}
-
 func TestOnlyACopiedKeepMarkerIsIgnored(t *testing.T) {
 	rule := v1alpha1.Rule{Names: []string{"o"}, Managers: []string{"syncer"}, CopiesKeepMarkers: true}
 	rules := Compile(model.Key{}, &v1alpha1.Spec{Match: []v1alpha1.Rule{rule}}, nil)

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -17,6 +19,7 @@ type Rule struct {
 	v1alpha1.Rule
 	// Marks are the labels and annotations that it asks for.
 	Marks   []model.Mark
+	kinds   []model.KindName
 	anchors []string
 }
 
@@ -28,6 +31,10 @@ type Rules struct {
 	// Confined is true if it is the daemon that is limited to some namespaces,
 	// and not the cluster. What lies outside is then out of reach, but not released.
 	Confined bool
+	// KeepsVolumes is true unless a removal would delete them.
+	KeepsVolumes bool
+	// ClusterCreated is when the cluster's first anchor was created, in Unix seconds, or 0 if that is not known.
+	ClusterCreated int64
 }
 
 // Compile prepares a cluster's rules, with those of the built-in syncer.
@@ -38,9 +45,9 @@ func Compile(key model.Key, spec *v1alpha1.Spec, anchors []string) *Rules {
 		v1alpha1.Rule{Labels: copied, Managers: []string{v1alpha1.SyncManager}, NeverAdopts: true},
 		v1alpha1.Rule{Labels: copied, Managers: []string{v1alpha1.AdoptManager}})
 
-	compiled := &Rules{}
+	compiled := &Rules{KeepsVolumes: !ptr.Deref(spec.Policy().DeleteVolumes, false)}
 	for _, r := range rules {
-		rule := &Rule{Rule: r, Marks: Labels(r.Labels), anchors: anchors}
+		rule := &Rule{Rule: r, Marks: Labels(r.Labels), kinds: model.ParseKindNames(r.Resources), anchors: anchors}
 		for k, v := range r.Annotations {
 			rule.Marks = append(rule.Marks, model.Annotation(k, v))
 		}
@@ -77,31 +84,33 @@ func (rs *Rules) Matches(m *model.Meta) bool {
 
 // Matches tells whether the rule matches an object as it was at some sight.
 func (r *Rule) Matches(m *model.Meta, s *model.Sight) bool {
+	return r.matchesButForOwner(m, s) && (!r.OwnedByAnchor || slices.ContainsFunc(r.anchors, s.OwnedBy))
+}
+
+// MatchesDetached is Matches for an object whose reference to an anchor inventoryd has removed.
+func (rs *Rules) MatchesDetached(m *model.Meta) bool {
+	return slices.ContainsFunc(rs.All, func(r *Rule) bool { return r.matchesButForOwner(m, &m.Sight) })
+}
+
+func (r *Rule) matchesButForOwner(m *model.Meta, s *model.Sight) bool {
 	return HasAll(s, r.Marks) &&
 		(len(r.Namespaces) == 0 || slices.Contains(r.Namespaces, m.Namespace)) &&
 		(len(r.Names) == 0 || Name(r.Names, m.Name)) &&
 		(r.Scope == "" || (r.Scope == v1alpha1.ScopeNamespaced) == m.Kind.Namespaced) &&
-		(len(r.Resources) == 0 || Resource(r.Resources, m.Kind.Resource, m.Kind.Group)) &&
-		(!r.OwnedByAnchor || slices.ContainsFunc(r.anchors, s.OwnedBy))
+		(len(r.kinds) == 0 || model.AnyFits(r.kinds, m.Kind))
 }
+
+// ByNameAlone tells whether the rule asks for nothing that a manager would have to write.
+func (r *Rule) ByNameAlone() bool { return len(r.Marks) == 0 && !r.OwnedByAnchor }
+
+// System tells whether a field manager is one of the system's.
+func (rs *Rules) System(manager string) bool { return Name(rs.Managers, manager) }
 
 // Name tells whether a name is among patterns, in which a trailing * makes a prefix.
 func Name(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool {
 		prefix, open := strings.CutSuffix(p, "*")
 		return p == name || (open && strings.HasPrefix(name, prefix))
-	})
-}
-
-// Resource tells whether a kind is among patterns such as "pods",
-// "deployments.apps" or "*.cluster.x-k8s.io", in any case.
-func Resource(patterns []string, resource, group string) bool {
-	return slices.ContainsFunc(patterns, func(p string) bool {
-		r, g, _ := strings.Cut(strings.ToLower(strings.TrimSpace(p)), ".")
-		if r == "*" {
-			return g == group || strings.HasSuffix(group, "."+g)
-		}
-		return r == resource && g == group
 	})
 }
 
@@ -126,7 +135,7 @@ func (r *Rule) copied(m *model.Meta, owners model.WriterSet) bool {
 		return false
 	}
 	for i, w := range m.Writers {
-		if owners.Has(i) && w.Manager != model.ControllerManager && !slices.Contains(r.Managers, w.Manager) {
+		if owners.Has(i) && !w.Kubernetes && !Name(r.Managers, w.Manager) {
 			return false
 		}
 	}
@@ -140,7 +149,7 @@ func (rs *Rules) Mimics(m *model.Meta, other *Rules) bool {
 			field, _ := m.Field(mark)
 			return slices.ContainsFunc(rs.All, func(own *Rule) bool {
 				return own.copied(m, field.Writers) && !slices.Contains(own.Marks, mark) &&
-					!slices.ContainsFunc(own.Managers, func(manager string) bool { return slices.Contains(r.Managers, manager) })
+					!slices.ContainsFunc(own.Managers, func(manager string) bool { return Name(r.Managers, manager) })
 			})
 		})
 	})

@@ -8,13 +8,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
 )
 
 var (
 	job           = model.GroupKind{Group: "batch", Kind: "Job"}
-	cronJob       = model.GroupKind{Group: "batch", Kind: "CronJob"}
-	podTemplate   = model.GroupKind{Kind: "PodTemplate"}
 	endpointSlice = model.GroupKind{Group: "discovery.k8s.io", Kind: "EndpointSlice"}
 )
 
@@ -67,7 +66,7 @@ func dropGeneratedSelector(o *object) {
 	}
 	drop(o.Object, "spec.selector")
 	for _, path := range []string{"metadata.labels", "spec.template.metadata.labels"} {
-		visit(o.Object, path, func(parent map[string]any, key string) {
+		graph.Visit(o.Object, path, func(parent map[string]any, key string) {
 			values, _ := parent[key].(map[string]any)
 			for _, generated := range []string{batchv1.ControllerUidLabel, batchv1.JobNameLabel, "controller-uid", "job-name"} {
 				delete(values, generated)
@@ -82,14 +81,15 @@ func dropGeneratedSelector(o *object) {
 // dropTokenVolume takes out what the source's admission put in. The target's adds its own.
 func dropTokenVolume(pod *object) {
 	for _, path := range []string{"spec.volumes", "spec.containers.volumeMounts", "spec.initContainers.volumeMounts"} {
-		visit(pod.Object, path, func(parent map[string]any, key string) {
+		graph.Visit(pod.Object, path, func(parent map[string]any, key string) {
 			items, _ := parent[key].([]any)
 			items = slices.DeleteFunc(items, func(item any) bool {
 				fields, _ := item.(map[string]any)
 				name, _ := fields["name"].(string)
 				return strings.HasPrefix(name, "kube-api-access-")
 			})
-			if parent[key] = items; len(items) == 0 {
+			parent[key] = items
+			if len(items) == 0 {
 				delete(parent, key)
 			}
 		})
@@ -97,18 +97,7 @@ func dropTokenVolume(pod *object) {
 }
 
 func podSpecs(kind model.GroupKind, o *object) (specs []map[string]any) {
-	path := "spec.template.spec"
-	switch {
-	case kind == model.Pod:
-		path = "spec"
-	case kind == cronJob:
-		path = "spec.jobTemplate." + path
-	case kind == podTemplate:
-		path = "template.spec"
-	case !slices.Contains(model.Workloads, kind):
-		return nil
-	}
-	visit(o.Object, path, func(parent map[string]any, key string) {
+	graph.Visit(o.Object, graph.PodSpecs[kind], func(parent map[string]any, key string) {
 		if spec, ok := parent[key].(map[string]any); ok {
 			specs = append(specs, spec)
 		}
@@ -116,25 +105,8 @@ func podSpecs(kind model.GroupKind, o *object) (specs []map[string]any) {
 	return specs
 }
 
-// visit calls fn for each field at a dotted path, which leads through every item of a list.
-func visit(value any, path string, fn func(parent map[string]any, key string)) {
-	switch value := value.(type) {
-	case []any:
-		for _, item := range value {
-			visit(item, path, fn)
-		}
-	case map[string]any:
-		key, rest, deeper := strings.Cut(path, ".")
-		if inner, found := value[key]; deeper {
-			visit(inner, rest, fn)
-		} else if found {
-			fn(value, key)
-		}
-	}
-}
-
 func drop(fields map[string]any, paths ...string) {
 	for _, path := range paths {
-		visit(fields, path, func(parent map[string]any, key string) { delete(parent, key) })
+		graph.Visit(fields, path, func(parent map[string]any, key string) { delete(parent, key) })
 	}
 }

@@ -55,7 +55,7 @@ func (l *lineage) descends(kind model.GroupKind, o metav1.Object) (bool, error) 
 		return false, nil
 	}
 	maker := makers[kind][i]
-	if l.copies(maker) {
+	if l.kinds[maker.GroupKind] {
 		return true, nil
 	}
 	if answer, known := l.known[ref.UID]; known {
@@ -74,5 +74,5 @@ func (l *lineage) descends(kind model.GroupKind, o metav1.Object) (bool, error) 
 
 // leadsToCopy tells whether a kind is synced, or can be made from one that is.
 func (l *layout) leadsToCopy(kind *model.Kind) bool {
-	return l.copies(kind) || slices.ContainsFunc(makers[kind.GroupKind], l.leadsToCopy)
+	return l.kinds[kind.GroupKind] || slices.ContainsFunc(makers[kind.GroupKind], l.leadsToCopy)
 }

@@ -41,7 +41,7 @@ func TestDescends(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			reads := 0
-			l := &lineage{layout: new(layoutOf(dev, &v1alpha1.Sync{Resources: strings.Fields(tc.resources)}, "")), known: map[types.UID]bool{}}
+			l := &lineage{layout: new(resolvedLayout(dev, &v1alpha1.Sync{Resources: strings.Fields(tc.resources)}, "")), known: map[types.UID]bool{}}
 			l.read = func(_ *model.Kind, _, name string) (metav1.Object, error) {
 				if reads++; name == "denied" {
 					return nil, errors.New(name)

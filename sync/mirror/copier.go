@@ -157,7 +157,8 @@ func (c *copier) work(ctx context.Context, name model.Ref) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if it.outcome = &now; now == (outcome{}) && it.source == nil {
+	it.outcome = &now
+	if now == (outcome{}) && it.source == nil {
 		delete(c.items, name)
 	}
 	if was == nil || *was != now {
@@ -179,7 +180,8 @@ func (c *copier) follow(namespace string) {
 	if c.followers[namespace] != nil {
 		return
 	}
-	c.followers[namespace] = c.target.Follow(observe.Selection{Ref: c.kind.Named(namespace, "")}, func(m *model.Meta, _ bool) {
+	c.followers[namespace] = c.target.Follow(observe.Selection{Ref: c.kind.Named(namespace, "")}, func(change observe.Change) {
+		m := change.Meta
 		if m == nil {
 			return
 		}
@@ -247,7 +249,7 @@ func (c *copier) listCopies(ctx context.Context) map[model.Ref]*object {
 // cannot be read, the next resync finds the copies.
 func (c *copier) queueAll(ctx context.Context) {
 	_ = c.target.Flush(ctx)
-	recorded, _ := store.Get(c.job().Store, func(tx *store.Tx) (names []model.Ref) {
+	recorded, _ := store.Get(c.planner().Store, func(tx *store.Tx) (names []model.Ref) {
 		for r := range tx.Records(c.cluster, store.Filter{Kind: c.kind.Kind, Group: &c.kind.Group, Origin: model.Created, State: model.Live}) {
 			if r.Source != "" {
 				names = append(names, r.Named())

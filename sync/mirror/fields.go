@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // fieldSets are some managers' parts of managedFields, at one place in an object.
@@ -99,9 +99,6 @@ func (o owners) item(key map[string]any) owners {
 	return owners{o.all.child(is), o.loose.child(is), o.settled.child(is)}
 }
 
-// controllers are the field managers of Kubernetes itself, whose writes are no edits.
-var controllers = []string{model.ControllerManager, "kube-scheduler", "kube-apiserver", "kubelet", "k3s", "clusterrole-aggregation-controller"}
-
 // ownersOf sorts a copy's managers. current is true if the syncer last wrote
 // what the source still has: any difference in a field of its own is then the
 // server's doing, since an edit would have taken the field over.
@@ -113,7 +110,7 @@ func ownersOf(live *object, current, adopted bool) (o owners) {
 		}
 		o.all = append(o.all, set)
 		syncer := entry.Manager == v1alpha1.SyncManager || entry.Manager == v1alpha1.AdoptManager
-		controller := slices.Contains(controllers, entry.Manager) || (entry.Subresource != "" && entry.Subresource != "scale")
+		controller := slices.Contains(preset.Controllers, entry.Manager) || (entry.Subresource != "" && entry.Subresource != "scale")
 		switch {
 		case current && (syncer || controller):
 			o.settled = append(o.settled, set)

@@ -17,6 +17,9 @@ func TestResolve(t *testing.T) {
 		{"a.example.org", "Widget", "widgets"}, {"b.example.org", "Widget", "widgets"}, {"", "Node", "nodes"}, {v1alpha1.Group, v1alpha1.Kind, v1alpha1.Resource},
 	} {
 		kind := &model.Kind{GroupKind: model.GroupKind{Group: k[0], Kind: k[1]}, Version: "v1", Resource: k[2], Builtin: kube.Builtin(k[0])}
+		if k[0] == "serving.example.com" {
+			kind.Shadowed = []string{"service", "services"}
+		}
 		catalog.Kinds[kind.GroupKind] = kube.Served{Kind: kind, Creatable: true, Deletable: true}
 	}
 	classes := []string{defaultResource}
@@ -37,7 +40,7 @@ func TestResolve(t *testing.T) {
 		"trackedclusters":                      {fault: "the whole target"},
 	} {
 		l := layoutOf(dev, &v1alpha1.Sync{Resources: []string{pattern}}, "")
-		kinds, faults := l.resolve(catalog, true)
+		_, kinds, faults := l.resolve(catalog, true)
 		var found []string
 		for kind := range kinds {
 			found = append(found, kind.Plural())

@@ -41,7 +41,7 @@ func TestMerge(t *testing.T) {
 			want: "spec: {a: 1, c: 3}", live: "spec: {a: 9, b: 2}, status: {s: 1}", result: "spec: {a: 1, c: 3}, status: {s: 1}", owners: map[string]string{"kubectl-edit": ab},
 		},
 		"Kubernetes' own controllers make no edits": {
-			want: "spec: {a: 1}", live: "spec: {a: 9, b: 2}", result: "spec: {a: 9, b: 2}", owners: map[string]string{model.ControllerManager: ab},
+			want: "spec: {a: 1}", live: "spec: {a: 9, b: 2}", result: "spec: {a: 9, b: 2}", owners: map[string]string{"kube-controller-manager": ab},
 		},
 		"an adopted object keeps its maker's other fields": {
 			want: "spec: {a: 1}", live: "spec: {a: 9, b: 2}", result: "spec: {a: 1, b: 2}", owners: map[string]string{"helm": ab}, stale: true, adopted: true,

@@ -72,8 +72,6 @@ func whyIdle(s *lifecycle.Snapshot) *metav1.Condition {
 		return notSynced("Paused", fmt.Sprintf("the cluster is %s, and only an Active one is synced", s.Phase))
 	case s.Tracker == nil:
 		return notSynced("TargetUnreachable", "the target cannot be used: see the condition Ready")
-	case s.Job.Home != "" && len(s.Spec.Anchors) > 0 && s.Job.IsAnchor == nil:
-		return notSynced("Paused", "the anchors have not been read, so a copy might become one: see the condition Ready")
 	case s.Source == nil:
 		return notSynced("CredentialUnusable", fmt.Sprintf("the source has no credential: %v", s.SourceErr))
 	}

@@ -13,10 +13,12 @@ import (
 
 // layout says what one cluster's copies are called, and what they hold. It is plain data.
 type layout struct {
-	cluster   model.Key
-	copyID    string
-	same      bool
+	cluster model.Key
+	copyID  string
+	same    bool
+	// resources are the spec's, and kinds what they stand for on the target.
 	resources []string
+	kinds     map[model.GroupKind]bool
 	// home is inventoryd's own namespace, if that is on the target.
 	home string
 }

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -28,7 +29,7 @@ type deletion struct {
 
 // delete has a copy deleted with the next batch, or says why the plan keeps it.
 func (t *task) delete(ctx context.Context, uid string) (*plan.Keep, *problem) {
-	if t.latest.Load().Unconfirmed && !t.record.Born {
+	if t.latest.Load().Inventory == model.LacksReleases && !t.record.Born {
 		return &plan.Keep{Reason: model.ReasonReleased, Detail: "the store lacks some releases, and this may be one: if not, delete it by hand"}, nil
 	}
 	d := &deletion{name: t.name, uid: uid, source: t.source, kept: t.kept, problem: changedMeanwhile, done: make(chan struct{})}
@@ -58,9 +59,9 @@ func (c *copier) reap(ctx context.Context) {
 			}
 			for _, replacing := range []bool{true, false} {
 				some := slices.DeleteFunc(slices.Clone(batch), func(d *deletion) bool { return (d.source != nil) != replacing })
-				job := c.job()
-				job.IgnoreUsers = replacing
-				c.deleteBatch(ctx, job, some)
+				planner := c.planner()
+				planner.IgnoreNeeds = replacing
+				c.deleteBatch(ctx, planner, some)
 				for _, d := range some {
 					close(d.done)
 				}
@@ -69,13 +70,13 @@ func (c *copier) reap(ctx context.Context) {
 	}
 }
 
-func (c *copier) deleteBatch(ctx context.Context, job collect.Job, batch []*deletion) {
+func (c *copier) deleteBatch(ctx context.Context, planner collect.Planner, batch []*deletion) {
 	due := map[string]*deletion{}
 	for _, d := range batch {
 		due[d.uid] = d
 	}
 	if slices.ContainsFunc(batch, func(d *deletion) bool { return d.kept }) {
-		dropStillKept(ctx, job, due)
+		dropStillKept(ctx, planner, due)
 	}
 	if len(due) == 0 {
 		return
@@ -93,35 +94,52 @@ func (c *copier) deleteBatch(ctx context.Context, job collect.Job, batch []*dele
 	if len(uids) == 0 {
 		return
 	}
-	results, err := job.DeleteSome(ctx, uids)
-	if err != nil {
-		for uid := range uids {
-			due[uid].problem = problemOf(due[uid].name, err)
+	result, err := c.execute(ctx, planner.Only(uids))
+	for uid := range uids {
+		d := due[uid]
+		d.problem = nil
+		if failure := cmp.Or(err, result.Errors[uid]); failure != nil {
+			d.problem = problemOf(d.name, failure)
 		}
-		return
 	}
-	for _, result := range results {
-		switch d := due[result.UID]; {
-		case result.Action == model.Keep:
-			d.stays, d.problem = new(result.Keep), nil
-		case result.Err != nil:
-			d.problem = problemOf(d.name, result.Err)
-		case result.Answer != collect.Conflict:
-			d.problem = nil
+	for _, v := range result.Verdicts {
+		switch d := due[v.UID]; {
+		case !uids[v.UID] || v.Action != model.Keep || d.problem != nil || (v.Live != nil && v.Live.Terminating):
+		case result.Blocked != nil && v.Reason == model.ReasonStuck:
+			d.problem = passing(contested, v.Detail)
+		default:
+			d.stays = new(v.Keep)
+		}
+	}
+}
+
+// execute waits only a moment for what it deletes to go.
+func (r *run) execute(ctx context.Context, planner collect.Planner) (collect.Result, error) {
+	s := r.latest.Load()
+	return collect.NewExecutor(planner, s.Permit, collect.Options{StuckAfter: time.Second, OnDelete: s.OnDelete}).Run(ctx)
+}
+
+// reapOrphans deletes what an interrupted delete of a copy has orphaned and left.
+func (r *run) reapOrphans(ctx context.Context) {
+	for next := time.Second; pace.Sleep(ctx, next); next = resync {
+		planner := r.planner().Only(nil)
+		if found, _ := planner.HasOrphans(); !found {
+			continue
+		}
+		if verdicts, _ := planner.Preview(ctx); len(plan.Deletes(verdicts)) > 0 {
+			_, _ = r.execute(ctx, planner) // what is left is found again
 		}
 	}
 }
 
 // dropStillKept answers, from the watches alone, for the copies that go on being
 // kept. A class may stay in use for months.
-func dropStillKept(ctx context.Context, job collect.Job, due map[string]*deletion) {
-	job.Hold = func(r *model.Record) *plan.Keep {
-		if due[r.UID] != nil || r.Origin == model.Derived {
-			return nil
-		}
-		return &plan.Keep{Reason: model.ReasonInUse, Term: plan.ForNow}
+func dropStillKept(ctx context.Context, planner collect.Planner, due map[string]*deletion) {
+	uids := map[string]bool{}
+	for uid := range due {
+		uids[uid] = true
 	}
-	verdicts, _ := job.Preview(ctx) // without a preview, the real plan answers
+	verdicts, _ := planner.Only(uids).Preview(ctx) // without a preview, the real plan answers
 	for _, v := range verdicts {
 		if d := due[v.UID]; d != nil && d.kept && v.Action == model.Keep {
 			d.stays, d.problem = new(v.Keep), nil

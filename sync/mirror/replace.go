@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -68,7 +67,7 @@ func whyIrreplaceable(name model.Ref, want, live *object, recorded string) *prob
 	switch {
 	case !sourceChanged && !remade(live):
 		return problemf(conflict, "%s was changed on the target in a way that no update undoes: make the source agree, or delete the copy", name)
-	case plan.IsVolume(name.GroupKind()) && (sourceUID == "" || sourceUID == now[v1alpha1.SourceUIDAnnotation]):
+	case name.GroupKind().IsVolume() && (sourceUID == "" || sourceUID == now[v1alpha1.SourceUIDAnnotation]):
 		return problemf(immutable, "an immutable field of %s differs, and what holds data is replaced only for a source with a new UID", name)
 	}
 	return nil

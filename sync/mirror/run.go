@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -43,7 +44,7 @@ const drain = kube.Timeout
 
 func startRun(s *lifecycle.Snapshot, log *slog.Logger) *run {
 	r := &run{
-		layout: layoutOf(s.Key, s.Spec.Sync, s.Job.Home), log: log, source: s.Source, target: s.Tracker,
+		layout: layoutOf(s.Key, s.Spec.Sync, s.Planner.Home), log: log, source: s.Source, target: s.Tracker,
 		adopt: s.Spec.Sync.Adopt, grace: s.Spec.GracePeriod(), news: pace.NewSignal(),
 	}
 	r.latest.Store(s)
@@ -59,6 +60,7 @@ func startRun(s *lifecycle.Snapshot, log *slog.Logger) *run {
 		abort()
 	}
 	running.Go(func() { r.loop(ctx) })
+	running.Go(func() { r.reapOrphans(ctx) })
 	return r
 }
 
@@ -67,7 +69,7 @@ func (r *run) serves(s *lifecycle.Snapshot) bool {
 	return r.source == s.Source && r.target == s.Tracker && was.UID == s.Object.UID && was.Generation == s.Object.Generation
 }
 
-func (r *run) job() collect.Job { return r.latest.Load().Job }
+func (r *run) planner() collect.Planner { return r.latest.Load().Planner }
 
 func (r *run) loop(ctx context.Context) {
 	retries := reconnects
@@ -129,9 +131,7 @@ func (r *run) serve(ctx context.Context, sourceID string) {
 	for stale := true; ; {
 		// The target's session keeps its catalog current, so this is no request.
 		if catalog, err := r.target.Catalog(ctx, time.Hour); err == nil && catalog != known {
-			var kinds map[*model.Kind]bool
-			kinds, faults = r.resolve(catalog, r.target.Covers(""))
-			s.arrange(ctx, copiers, kinds)
+			faults = s.arrange(ctx, copiers, catalog)
 			known, stale = catalog, true
 		}
 		if stale && known != nil && ctx.Err() == nil {
@@ -156,18 +156,26 @@ func (r *run) serve(ctx context.Context, sourceID string) {
 	}
 }
 
-func (s *session) arrange(ctx context.Context, copiers map[*model.Kind]*copier, kinds map[*model.Kind]bool) {
+// arrange makes the copiers fit a catalog, and returns what keeps kinds from being copied.
+func (s *session) arrange(ctx context.Context, copiers map[*model.Kind]*copier, catalog *kube.Catalog) []*problem {
+	named, copied, faults := s.resolve(catalog, s.target.Covers(""))
+	// Each translation depends on which other kinds are synced.
+	same := maps.Equal(named, s.kinds)
 	for kind, c := range copiers {
-		if !kinds[kind] {
+		if !same || !copied[kind] {
 			c.stop()
 			delete(copiers, kind)
 		}
 	}
-	for kind := range kinds {
+	if !same {
+		s.kinds = named
+	}
+	for kind := range copied {
 		if copiers[kind] == nil {
 			copiers[kind] = s.startCopier(ctx, kind)
 		}
 	}
+	return faults
 }
 
 func (r *run) publish(now *summary) {

@@ -45,7 +45,8 @@ func summarize(copiers map[*model.Kind]*copier, faults []*problem) *summary {
 func (t *tally) add(c *copier) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if t.unfinished = t.unfinished || !c.heard; c.fault != nil {
+	t.unfinished = t.unfinished || !c.heard
+	if c.fault != nil {
 		t.stalled = append(t.stalled, c.fault)
 	}
 	copies := 0

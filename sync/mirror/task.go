@@ -26,6 +26,8 @@ type task struct {
 	*memory
 	// record is that of whatever has the name.
 	record *model.Record
+	// awaitsClaim is true for a volume whose claim has no copy yet.
+	awaitsClaim bool
 }
 
 // memory saves requests. Losing it costs one read.
@@ -69,11 +71,12 @@ func (t *task) do(ctx context.Context) outcome {
 			return outcome{problem: problemOf(t.name, err)}
 		}
 	}
-	if t.record = r; t.source == nil {
+	t.record = r
+	if t.source == nil {
 		return t.retire(ctx, m, r)
 	}
 	p := t.sync(ctx, m, r)
-	now := outcome{problem: p, copied: p == nil || t.owns(m, r)}
+	now := outcome{problem: p, copied: p == nil || t.owns(m, r), retry: t.awaitsClaim}
 	if p != nil && p.reason == contested && !p.passing {
 		now.after = max(time.Millisecond, t.repairs.wait(time.Now()))
 	}
@@ -91,7 +94,7 @@ func (t *task) targetFault() error {
 func (t *task) recordOf(ctx context.Context, m *model.Meta) (*model.Record, error) {
 	var intent *store.CreateIntent
 	read := func() (*model.Record, error) {
-		return store.Get(t.job().Store, func(tx *store.Tx) *model.Record {
+		return store.Get(t.planner().Store, func(tx *store.Tx) *model.Record {
 			intent = tx.CreateIntent(t.cluster, t.name)
 			return tx.Record(t.cluster, m.UID)
 		})
@@ -126,9 +129,12 @@ func (t *task) owns(m *model.Meta, r *model.Record) bool {
 // sync makes whatever has the name, which may be nothing, the source's copy.
 func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *problem {
 	want := t.translate(t.kind.GroupKind, t.source)
+	if t.same && t.kind.GroupKind == model.PersistentVolume {
+		t.awaitsClaim = t.reserveOnlyForCopy(want)
+	}
 	// Anchors have a pass of their own, since another cluster's claim on the place leaves every label on.
-	disown(t.kind, want, t.isAnchor)
-	err := t.job().Store.View(func(tx *store.Tx) error {
+	disown(t.kind, want, t.isSignOfLife)
+	err := t.planner().Store.View(func(tx *store.Tx) error {
 		disown(t.kind, want, func(m *model.Meta) bool { return t.claimed(tx, m) })
 		return nil
 	})
@@ -136,8 +142,8 @@ func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *proble
 		return problemOf(t.name, err)
 	}
 	digest := t.stamp(want, t.source, t.sourceID)
-	if t.isAnchor(observe.MetaOf(t.kind, want)) {
-		return problemf(unsafe, "its copy %s would be an anchor, and keep the cluster from being removed", t.name)
+	if t.isSignOfLife(observe.MetaOf(t.kind, want)) {
+		return problemf(unsafe, "its copy %s would be an anchor, or in a removal.waitFor, and keep a cluster from being removed", t.name)
 	}
 	if m == nil {
 		return t.create(ctx, want, digest)
@@ -162,16 +168,13 @@ func (t *task) sync(ctx context.Context, m *model.Meta, r *model.Record) *proble
 	return t.update(ctx, want, live, digest, !owned)
 }
 
-// claimed tells whether an object is another live cluster's, or an anchor of this one.
+// claimed tells whether an object is another live cluster's, or a sign of any cluster's life.
 func (t *task) claimed(tx *store.Tx, m *model.Meta) bool {
-	job := t.job()
-	return t.isAnchor(m) || (job.Rival != nil && job.Rival(tx, m).Name != "")
+	otherOwner := t.planner().OtherOwner
+	return t.isSignOfLife(m) || (otherOwner != nil && otherOwner(tx, m).Name != "")
 }
 
-func (t *task) isAnchor(m *model.Meta) bool {
-	is := t.job().IsAnchor
-	return is != nil && is(m)
-}
+func (t *task) isSignOfLife(m *model.Meta) bool { return t.latest.Load().IsSignOfLife(m) }
 
 // whyTaken returns nil if an object that is no copy may be adopted, as far as its record goes.
 func (t *task) whyTaken(m *model.Meta, r *model.Record) *problem {
@@ -196,7 +199,7 @@ func nameTaken(name model.Ref, by string) *problem {
 
 // takeOver records an object as adopted before anything is written to it.
 func (t *task) takeOver(ctx context.Context, m *model.Meta, live *object) *problem {
-	claimed, err := store.Get(t.job().Store, func(tx *store.Tx) bool { return t.claimed(tx, m) })
+	claimed, err := store.Get(t.planner().Store, func(tx *store.Tx) bool { return t.claimed(tx, m) })
 	switch marks := live.GetLabels(); {
 	case err != nil:
 		return problemOf(t.name, err)

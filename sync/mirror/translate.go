@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 type object = unstructured.Unstructured
@@ -177,7 +179,7 @@ func templates(kind model.GroupKind, o *object) (found []*object) {
 		return nil
 	}
 	for _, path := range []string{"spec.template", "spec.jobTemplate", "spec.jobTemplate.spec.template", "spec.volumeClaimTemplates"} {
-		visit(o.Object, path+".metadata", func(template map[string]any, _ string) { found = append(found, &object{Object: template}) })
+		graph.Visit(o.Object, path+".metadata", func(template map[string]any, _ string) { found = append(found, &object{Object: template}) })
 	}
 	return found
 }
@@ -192,7 +194,8 @@ func disown(kind *model.Kind, want *object, claimed func(*model.Meta) bool) {
 		}
 		editMetadata(o, o, func(s section, values map[string]string) {
 			for _, key := range slices.Sorted(maps.Keys(values)) {
-				if m.Fields = append(m.Fields, model.Field{Mark: s.mark(key, values[key])}); claimed(m) {
+				m.Fields = append(m.Fields, model.Field{Mark: s.mark(key, values[key])})
+				if claimed(m) {
 					m.Fields = m.Fields[:len(m.Fields)-1]
 					delete(values, key)
 				}
@@ -212,6 +215,6 @@ func isCopy(o *object) bool {
 	// Kubernetes passes a copy's labels on to its Endpoints, and its annotations to its ReplicaSets.
 	marked := labelled || digested
 	return (labelled && digested) || slices.ContainsFunc(o.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == v1alpha1.SyncManager || e.Manager == v1alpha1.AdoptManager || (marked && e.Manager == model.ControllerManager && e.Subresource == "")
+		return e.Manager == v1alpha1.SyncManager || e.Manager == v1alpha1.AdoptManager || (marked && slices.Contains(preset.Controllers, e.Manager) && e.Subresource == "")
 	})
 }

@@ -2,6 +2,8 @@ package mirror
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,10 +11,24 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
 )
 
 var dev = model.Key{Namespace: "team-a", Name: "dev"}
+
+// resolvedLayout looks sync.resources up among a few of Kubernetes' own kinds.
+func resolvedLayout(cluster model.Key, spec *v1alpha1.Sync, home string) layout {
+	catalog := &kube.Catalog{Kinds: map[model.GroupKind]kube.Served{}}
+	for _, kind := range append(slices.Concat(slices.Collect(maps.Values(makers))...), priorityClass, volumeClaim) {
+		catalog.Kinds[kind.GroupKind] = kube.Served{Kind: kind}
+	}
+	l := layoutOf(cluster, spec, home)
+	l.kinds, _, _ = l.resolve(catalog, true)
+	return l
+}
+
+var priorityClass = builtin(model.PriorityClass.Group, model.PriorityClass.Kind, "priorityclasses")
 
 func parse(t *testing.T, format string, args ...any) *object {
 	t.Helper()
@@ -22,7 +38,7 @@ func parse(t *testing.T, format string, args ...any) *object {
 }
 
 func TestTranslate(t *testing.T) {
-	l := layoutOf(dev, &v1alpha1.Sync{}, "")
+	l := resolvedLayout(dev, &v1alpha1.Sync{}, "")
 	neighbour, class := translated(dev, "apps", "ref"), translated(dev, "", "ref")
 	for name, tc := range map[string]struct {
 		kind         model.GroupKind
@@ -51,12 +67,18 @@ func TestTranslate(t *testing.T) {
 		"a headless Service stays so": {model.Service, "spec: {clusterIP: None, clusterIPs: [None]}", "spec: {clusterIP: None}"},
 		"a manual selector stays":     {job, "spec: {manualSelector: true, selector: {matchLabels: {a: b}}}", "spec: {manualSelector: true, selector: {matchLabels: {a: b}}}"},
 		"a pod names only copies": {
-			cronJob,
+			model.GroupKind{Group: "batch", Kind: "CronJob"},
 			`spec: {jobTemplate: {spec: {template: {spec: {serviceAccountName: ref, priorityClassName: ref, runtimeClassName: hosts,
 			volumes: [{secret: {secretName: ref}}], initContainers: [{envFrom: [{secretRef: {name: ref}}]}]}}}}}`,
 			fmt.Sprintf(`spec: {jobTemplate: {spec: {template: {spec: {serviceAccountName: %s, priorityClassName: %s, runtimeClassName: hosts,
 			volumes: [{secret: {secretName: %[1]s}}], initContainers: [{envFrom: [{secretRef: {name: %[1]s}}]}]}}}}}`, neighbour, class),
 		},
+		"a volume names no Secret of the host's": {
+			model.PersistentVolume, "spec: {csi: {driver: disk, nodeStageSecretRef: {namespace: apps, name: ref}}}",
+			fmt.Sprintf(`spec: {claimRef: {namespace: team-a, name: %q}, csi: {driver: disk, nodeStageSecretRef: {namespace: team-a, name: %s}}}`, noClaim, neighbour),
+		},
+		"a binding names its role's copy": {model.RoleBinding, "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: ref}",
+			"roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: " + neighbour + "}"},
 		"a pod is never critical to the host": {
 			model.Pod, "spec: {priorityClassName: system-node-critical, priority: 2000001000, nodeName: node, serviceAccountName: default}", "spec: {serviceAccountName: default}",
 		},
@@ -96,7 +118,7 @@ func TestRefusal(t *testing.T) {
 		"that name translated":                       {dev, "", model.ConfigMap, "metadata: {name: sh.helm.release.v1.x.v2}", false},
 		"a Secret elsewhere":                         {dev, v1alpha1.NamingSame, model.Secret, "metadata: {namespace: apps}", false},
 	} {
-		l := layoutOf(tc.cluster, &v1alpha1.Sync{Naming: tc.naming}, home)
+		l := resolvedLayout(tc.cluster, &v1alpha1.Sync{Naming: tc.naming}, home)
 		assert.Equal(t, tc.refused, l.refusal(tc.kind, parse(t, "%s", tc.source)) != nil, name)
 	}
 }
@@ -117,8 +139,8 @@ func TestIsCopy(t *testing.T) {
 	}{
 		"a copy that lost its marks":      {v1alpha1.SyncManager, "", true},
 		"an import of a copy":             {"vcluster", label + ", " + digest, true},
-		"what Kubernetes made from one":   {model.ControllerManager, digest, true},
-		"what Kubernetes made otherwise":  {model.ControllerManager, "", false},
+		"what Kubernetes made from one":   {"kube-controller-manager", digest, true},
+		"what Kubernetes made otherwise":  {"kube-controller-manager", "", false},
 		"an original with only the label": {"kubectl", label, false},
 	} {
 		assert.Equal(t, tc.want, isCopy(parse(t, "metadata: {managedFields: [{manager: %s}], %s}", tc.manager, tc.marks)), name)
@@ -126,7 +148,7 @@ func TestIsCopy(t *testing.T) {
 }
 
 func TestHelmsRecordsArePassedOver(t *testing.T) {
-	l := layoutOf(dev, &v1alpha1.Sync{}, "")
+	l := resolvedLayout(dev, &v1alpha1.Sync{}, "")
 	assert.True(t, l.passesOver(model.Secret, parse(t, "type: helm.sh/release.v1")))
 	assert.False(t, l.passesOver(model.Secret, parse(t, "type: Opaque")))
 }

@@ -23,7 +23,7 @@ func TestAVolumeIsReservedForItsClaimsCopy(t *testing.T) {
 		"a claim that is refused":          {same, "claimRef: {namespace: inventoryd-system, name: data}", nobody},
 		"a claim whose kind is not synced": {v1alpha1.Sync{Naming: v1alpha1.NamingSame}, "claimRef: {namespace: apps, name: data}", nobody},
 	} {
-		l := layoutOf(dev, &tc.sync, "inventoryd-system")
+		l := resolvedLayout(dev, &tc.sync, "inventoryd-system")
 		got := l.translate(model.PersistentVolume, parse(t, "spec: {%s}", tc.spec))
 		assert.Equal(t, parse(t, "claimRef: {%s}", tc.want).Object, got.Object["spec"], name)
 	}

@@ -65,7 +65,7 @@ func (t *task) create(ctx context.Context, want *object, digest string) *problem
 func (t *task) intend(ctx context.Context) (token string, err error) {
 	source := string(t.source.GetUID())
 	// The transaction writes to token, so it is waited for even after ctx has ended.
-	err = t.job().Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
+	err = t.planner().Store.Update(context.WithoutCancel(ctx), func(tx *store.Tx) error {
 		if open := tx.CreateIntent(t.cluster, t.name); open != nil && open.Source == source {
 			token = open.Token
 		} else if ctx.Err() == nil {

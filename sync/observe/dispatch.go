@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/origin"
 )
 
 // dispatch hands a new version to each tracker that it concerns. It looks only
@@ -15,14 +17,17 @@ func (s *Session) dispatch(old, m *model.Meta) {
 		for _, t := range trackers {
 			delete(t.absent, m.UID)
 			t.see(m, authors)
+			if m.Pruner != nil && (old == nil || old.Pruner == nil || !slices.Equal(old.Pruner.Aliases, m.Pruner.Aliases)) {
+				s.attachChildren(t, m) // only its status says what its marks look like
+			}
 		}
 	}
 	concerned := s.rules.Matching(m)
 	for _, owner := range m.Owners {
 		concerned = append(concerned, s.trackersOf[owner.UID]...)
 	}
-	if parent := (View{s}).namesakeParent(m); parent != nil {
-		concerned = append(concerned, s.trackersOf[parent.UID]...)
+	for _, source := range sourcesOf(s.cache, m) {
+		concerned = append(concerned, s.trackersOf[source.UID]...)
 	}
 	for _, t := range concerned {
 		if !t.concerns(m.UID) {
@@ -38,18 +43,26 @@ func (s *Session) dispatch(old, m *model.Meta) {
 func (s *Session) attachTree(t *Tracker, m *model.Meta) {
 	s.attach(t, m.UID)
 	t.see(m, nil)
-	for _, child := range (View{s}).children(m) {
-		if t.concerns(child.UID) {
-			t.see(child, nil) // it was judged before its parent was known
-		} else {
-			s.attachTree(t, child)
+	s.attachChildren(t, m)
+	if !m.Is(model.Namespace) {
+		return
+	}
+	for _, content := range s.cache.InNamespace(m.Name) {
+		if origin.Bare(content) && t.concerns(content.UID) {
+			t.see(content, nil) // its watch was quicker than that of its namespace
 		}
 	}
-	if m.Is(model.Namespace) {
-		for content := range (View{s}).Objects(func(k *model.Kind) bool { return k.Namespaced }, m.Name) {
-			if bare(content) && t.concerns(content.UID) {
-				t.see(content, nil) // its watch was quicker than that of its namespace
-			}
+}
+
+func (s *Session) attachChildren(t *Tracker, m *model.Meta) {
+	isParent := func(source graph.Source) bool { return source.UID == m.UID }
+	for _, child := range s.cache.Children(m) {
+		switch {
+		case !child.OwnedBy(m.UID) && !slices.ContainsFunc(sourcesOf(s.cache, child), isParent):
+		case t.concerns(child.UID):
+			t.see(child, nil) // it was judged before its parent was known
+		default:
+			s.attachTree(t, child)
 		}
 	}
 }
@@ -63,7 +76,8 @@ func (s *Session) attach(t *Tracker, uid string) {
 
 func (s *Session) detach(t *Tracker, uid string) {
 	delete(t.attached, uid)
-	if s.trackersOf[uid] = slices.DeleteFunc(s.trackersOf[uid], func(other *Tracker) bool { return other == t }); len(s.trackersOf[uid]) == 0 {
+	s.trackersOf[uid] = slices.DeleteFunc(s.trackersOf[uid], func(other *Tracker) bool { return other == t })
+	if len(s.trackersOf[uid]) == 0 {
 		delete(s.trackersOf, uid)
 	}
 }
@@ -75,17 +89,18 @@ type departure struct {
 
 const lingerFor = 30 * time.Second
 
-func (s *Session) dispatchGone(ref model.Ref) {
+// dispatchGone takes the last version that was seen, which may be nil.
+func (s *Session) dispatchGone(ref model.Ref, last *model.Meta) {
 	now := time.Now()
 	for _, t := range s.trackersOf[ref.UID] {
 		delete(t.absent, ref.UID)
-		t.seeGone(ref)
+		t.seeGone(ref, last)
 	}
 	if len(s.trackersOf[ref.UID]) > 0 {
 		s.lingering = append(s.lingering, departure{ref.UID, now})
 	}
 	for ; len(s.lingering) > 0 && now.Sub(s.lingering[0].at) > lingerFor; s.lingering = s.lingering[1:] {
-		if uid := s.lingering[0].uid; s.byUID[uid] == nil {
+		if uid := s.lingering[0].uid; s.cache.Object(uid) == nil {
 			for _, t := range slices.Clone(s.trackersOf[uid]) {
 				s.detach(t, uid)
 			}
@@ -96,7 +111,7 @@ func (s *Session) dispatchGone(ref model.Ref) {
 
 // contentChanged tells a namespace's trackers, since it may now be shared, or no longer.
 func (s *Session) contentChanged(namespace string) {
-	if ns := (View{s}).Named(model.Namespace.Named("", namespace)); ns != nil {
+	if ns := s.cache.Named(model.Namespace.Named("", namespace)); ns != nil {
 		for _, t := range s.trackersOf[ns.UID] {
 			t.OnChange()
 		}
@@ -116,7 +131,7 @@ func (s *Session) settleAbsent(start time.Time, shown func(absentee) bool) {
 	for t := range s.trackers {
 		for _, a := range t.absent {
 			if a.since.Before(start) && shown(a) {
-				s.dispatchGone(a.Ref)
+				s.dispatchGone(a.Ref, nil)
 			}
 		}
 	}

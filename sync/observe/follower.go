@@ -14,27 +14,36 @@ type Selection struct {
 	Marks []model.Mark
 }
 
-// Follower is told of changes to a few objects, such as an anchor or a Secret.
+// Follower is told of changes to a few objects, such as an anchor.
 // It shares the session's watch of their kind.
 type Follower struct {
 	session *Session
 	Selection
-	on func(m *model.Meta, gone bool)
+	on func(Change)
 }
 
-// Follow calls on with each new version of a selected object. gone is true once
-// it is deleted or no longer selected. m is nil when the watch breaks.
+// Change is news of a followed object. It has no Meta when the watch breaks.
+type Change struct {
+	*model.Meta
+	// Gone is true once it is deleted or no longer selected.
+	Gone bool
+	// Witnessed is false if only a list showed that it has gone. Meta is then an earlier version.
+	Witnessed bool
+}
+
+// Follow calls on with each change to a selected object.
 // on runs under the session's lock, and may not block.
-func (s *Session) Follow(selection Selection, on func(m *model.Meta, gone bool)) *Follower {
+func (s *Session) Follow(selection Selection, on func(Change)) *Follower {
 	f := &Follower{s, selection, on}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.followers[f.key()] = append(s.followers[f.key()], f)
-	if s.followed[f.GroupKind()]++; s.followed[f.GroupKind()] == 1 {
+	s.followed[f.GroupKind()]++
+	if s.followed[f.GroupKind()] == 1 {
 		s.arrangeFeeds()
 	}
 	if s.catalog == nil {
-		s.hintKindsChanged()
+		s.kindsChanged.Raise()
 	}
 	return f
 }
@@ -46,10 +55,12 @@ func (f *Follower) Stop() {
 	s := f.session
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.followers[f.key()] = slices.DeleteFunc(s.followers[f.key()], func(o *Follower) bool { return o == f }); len(s.followers[f.key()]) == 0 {
+	s.followers[f.key()] = slices.DeleteFunc(s.followers[f.key()], func(o *Follower) bool { return o == f })
+	if len(s.followers[f.key()]) == 0 {
 		delete(s.followers, f.key())
 	}
-	if s.followed[f.GroupKind()]--; s.followed[f.GroupKind()] == 0 {
+	s.followed[f.GroupKind()]--
+	if s.followed[f.GroupKind()] == 0 {
 		delete(s.followed, f.GroupKind())
 		s.arrangeFeeds()
 	}
@@ -66,12 +77,12 @@ func (f *Follower) Objects() (objects []*model.Meta, watching bool) {
 		return nil, false
 	}
 	if f.Name != "" {
-		if m := feed.objects[f.Namespace][f.Name]; m != nil {
+		if m := s.cache.Named(f.Ref); m != nil {
 			objects = append(objects, m)
 		}
 		return objects, feed.fault() == nil
 	}
-	for m := range feed.all(f.Namespace) {
+	for m := range s.cache.OfKind(f.GroupKind(), f.Namespace) {
 		if match.HasAll(&m.Sight, f.Marks) {
 			objects = append(objects, m)
 		}
@@ -86,22 +97,23 @@ func (s *Session) tellFollowersOfBreak(broken *feed) {
 	for key, followers := range s.followers {
 		if s.feedKeyOf(key.GroupKind(), key.Namespace) == broken.feedKey {
 			for _, f := range followers {
-				f.on(nil, false)
+				f.on(Change{})
 			}
 		}
 	}
 }
 
-func (s *Session) tellFollowers(old, m *model.Meta, gone bool) {
+func (s *Session) tellFollowers(old *model.Meta, change Change) {
+	m := change.Meta
 	if s.followed[m.Kind.GroupKind] == 0 {
 		return
 	}
 	for _, name := range []string{m.Name, ""} {
 		for _, f := range s.followers[m.Kind.Named(m.Namespace, name)] {
 			if match.HasAll(&m.Sight, f.Marks) {
-				f.on(m, gone)
+				f.on(change)
 			} else if old != nil && match.HasAll(&old.Sight, f.Marks) {
-				f.on(m, true)
+				f.on(Change{Meta: m, Gone: true, Witnessed: change.Witnessed})
 			}
 		}
 	}

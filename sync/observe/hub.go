@@ -8,10 +8,10 @@
 package observe
 
 import (
-	"context"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/store"
@@ -40,13 +40,26 @@ func (t Target) Same(other Target) bool { return t.key() == other.key() }
 
 // Hub gives all who look at one target the same session.
 type Hub struct {
-	store    *store.Store
+	store *store.Store
+	// wentBack is told the identity of a server that has gone back in time. It may not block.
+	wentBack func(id string)
 	mu       sync.Mutex
 	sessions map[targetKey]*Session
 }
 
 // NewHub returns a hub whose trackers record in s.
-func NewHub(s *store.Store) *Hub { return &Hub{store: s, sessions: map[targetKey]*Session{}} }
+func NewHub(s *store.Store) *Hub {
+	return &Hub{store: s, wentBack: func(string) {}, sessions: map[targetKey]*Session{}}
+}
+
+// OnWentBack sets who is told of a server that has gone back in time. It comes before Open.
+func (h *Hub) OnWentBack(tell func(id string)) { h.wentBack = tell }
+
+func (h *Hub) openSessions() []*Session {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.sessions))
+}
 
 // Open returns the target's session. It watches nothing until asked to. The
 // caller closes it once.
@@ -83,12 +96,10 @@ type Stats struct {
 
 // Stats counts them now.
 func (h *Hub) Stats() (stats Stats) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, s := range h.sessions {
+	for _, s := range h.openSessions() {
 		s.mu.RLock()
 		stats.Sessions++
-		stats.Cached += len(s.byUID)
+		stats.Cached += s.cache.Len()
 		for _, f := range s.feeds {
 			if f.fault() == nil {
 				stats.Watching++
@@ -99,91 +110,4 @@ func (h *Hub) Stats() (stats Stats) {
 		s.mu.RUnlock()
 	}
 	return stats
-}
-
-// shared runs one job for many callers. Each gets the result of a run that
-// started after its call, so the result is as fresh as a run of its own.
-type shared[T any] struct {
-	run func() (T, error)
-	// gather is how long a run that follows another may wait while callers keep coming.
-	gather  time.Duration
-	called  time.Time
-	mu      sync.Mutex
-	running bool
-	next    *sharedRun[T]
-}
-
-type sharedRun[T any] struct {
-	done  chan struct{}
-	value T
-	err   error
-}
-
-func (s *shared[T]) do(ctx context.Context) (value T, err error) {
-	s.mu.Lock()
-	if s.next == nil {
-		s.next = &sharedRun[T]{done: make(chan struct{})}
-	}
-	run := s.next
-	if s.called = time.Now(); !s.running {
-		s.running = true
-		go s.loop()
-	}
-	s.mu.Unlock()
-	select {
-	case <-run.done:
-		return run.value, run.err
-	case <-ctx.Done():
-		return value, ctx.Err()
-	}
-}
-
-func (s *shared[T]) loop() {
-	for {
-		s.mu.Lock()
-		run := s.next
-		s.next, s.running = nil, run != nil
-		s.mu.Unlock()
-		if run == nil {
-			return
-		}
-		run.value, run.err = s.run()
-		close(run.done)
-		for start := time.Now(); time.Since(start) < s.gather && s.busy(); {
-			time.Sleep(lull / 4)
-		}
-	}
-}
-
-// lull is the pause between callers that ends a gathering.
-const lull = 100 * time.Millisecond
-
-func (s *shared[T]) busy() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.next != nil && time.Since(s.called) < lull
-}
-
-// broadcast wakes all who wait, and costs nothing while nobody does.
-type broadcast struct {
-	mu sync.Mutex
-	c  chan struct{}
-}
-
-func (b *broadcast) wait() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.c == nil {
-		b.c = make(chan struct{})
-	}
-	return b.c
-}
-
-func (b *broadcast) notify() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.c != nil {
-		close(b.c)
-		b.c = nil
-	}
 }

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
@@ -111,7 +110,8 @@ const (
 func (f *feed) catchUp(start time.Time) error {
 	s := f.session
 	s.mu.RLock()
-	client, before, limit, timeout := f.client(), f.version, int64(2*comparedUpTo), 6*kube.Timeout
+	client := s.Conn.Metadata.Resource(kube.GVR(f.kind)).Namespace(f.namespace)
+	before, limit, timeout := f.version, int64(2*comparedUpTo), 6*kube.Timeout
 	if f.count > comparedUpTo {
 		limit = 1
 	}
@@ -137,15 +137,10 @@ func (f *feed) catchUp(start time.Time) error {
 	}
 	s.mu.Unlock()
 	// A version that went back means that etcd was restored, and the watch waits in vain.
-	if resumable && !newer(before, list.ResourceVersion) && f.await(list) {
+	if resumable && !kube.Newer(before, list.ResourceVersion) && f.await(list) {
 		return nil
 	}
 	return f.relist(start)
-}
-
-func newer(a, b string) bool {
-	order, err := resourceversion.CompareResourceVersion(a, b)
-	return err == nil && order > 0
 }
 
 func (f *feed) await(list *metav1.PartialObjectMetadataList) bool {
@@ -162,7 +157,7 @@ func (f *feed) await(list *metav1.PartialObjectMetadataList) bool {
 
 func (f *feed) agrees(list *metav1.PartialObjectMetadataList, silence time.Duration) bool {
 	switch {
-	case list.ResourceVersion != "" && (f.version == list.ResourceVersion || newer(f.version, list.ResourceVersion)):
+	case list.ResourceVersion != "" && (f.version == list.ResourceVersion || kube.Newer(f.version, list.ResourceVersion)):
 		return true
 	case list.Continue != "" && f.err != nil:
 		return false
@@ -173,7 +168,7 @@ func (f *feed) agrees(list *metav1.PartialObjectMetadataList, silence time.Durat
 	}
 	for i := range list.Items {
 		item := &list.Items[i]
-		if m := f.objects[item.Namespace][item.Name]; m == nil || m.UID != string(item.UID) || m.ResourceVersion != item.ResourceVersion {
+		if m := f.session.cache.Named(f.kind.Named(item.Namespace, item.Name)); m == nil || m.UID != string(item.UID) || m.ResourceVersion != item.ResourceVersion {
 			return false
 		}
 	}

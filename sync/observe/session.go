@@ -1,11 +1,15 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
@@ -26,16 +30,20 @@ type Session struct {
 	discovering shared[*kube.Catalog]
 	refreshing  shared[*Survey]
 	// kindsChanged is a hint that discovery will soon have news.
-	kindsChanged chan struct{}
+	kindsChanged pace.Signal
 
 	mu         sync.RWMutex
 	catalog    *kube.Catalog
 	discovered time.Time
 	fault      error
-	watchAll   bool
-	feeds      map[feedKey]*feed
-	byUID      map[string]*model.Meta
-	dependents map[string]map[string]struct{}
+	// watchingAll counts the callers of WatchAll that have not stopped.
+	watchingAll int
+	// rewound is true once the server has gone back in time, after which no stored cursor is believed.
+	rewound bool
+	// tap, if set, sees each object before it is reduced.
+	tap   Tap
+	feeds map[feedKey]*feed
+	cache *graph.Index
 
 	followers map[model.Ref][]*Follower
 	followed  map[model.GroupKind]int
@@ -53,8 +61,8 @@ func newSession(h *Hub, t Target) *Session {
 		t.Witness = t.Conn
 	}
 	s := &Session{
-		Target: t, hub: h, kindsChanged: make(chan struct{}, 1),
-		feeds: map[feedKey]*feed{}, byUID: map[string]*model.Meta{}, dependents: map[string]map[string]struct{}{},
+		Target: t, hub: h, kindsChanged: pace.NewSignal(),
+		feeds: map[feedKey]*feed{}, cache: graph.NewIndex(),
 		followers: map[model.Ref][]*Follower{}, followed: map[model.GroupKind]int{},
 		trackers: map[*Tracker]struct{}{}, trackersOf: map[string][]*Tracker{},
 	}
@@ -158,13 +166,6 @@ func (s *Session) followKinds() {
 	}
 }
 
-func (s *Session) hintKindsChanged() {
-	select {
-	case s.kindsChanged <- struct{}{}:
-	default:
-	}
-}
-
 // Unwatched are kinds that expire by themselves, and second names for other
 // kinds, through which a delete would escape the rules of the first.
 func Unwatched(k model.GroupKind) bool {
@@ -179,7 +180,7 @@ func (s *Session) arrangeFeeds() {
 	}
 	wanted := map[feedKey]*model.Kind{}
 	for gk, served := range s.catalog.Kinds {
-		if s.followed[gk] == 0 && (!s.watchAll || !served.Deletable || Unwatched(gk)) {
+		if s.followed[gk] == 0 && (s.watchingAll == 0 || !served.Deletable || Unwatched(gk)) {
 			continue
 		}
 		if len(s.Namespaces) == 0 {
@@ -211,23 +212,43 @@ func (s *Session) arrangeFeeds() {
 const stalled = 5 * time.Second
 
 // WatchAll starts a watch on every kind that can be listed, watched and deleted,
-// now and later. It returns once each has been listed, or has failed to be.
-func (s *Session) WatchAll(ctx context.Context) error {
+// now and later, until stop is called. It returns once each has been listed, or
+// has failed to be. After an error there is nothing to stop.
+func (s *Session) WatchAll(ctx context.Context) (stop func(), err error) {
 	if _, err := s.Catalog(ctx, time.Minute); err != nil {
-		return err
+		return nil, err
 	}
-	s.mu.Lock()
-	if !s.watchAll {
-		s.watchAll = true
+	count := func(change int) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.watchingAll += change
 		s.arrangeFeeds()
 	}
-	s.mu.Unlock()
-	for s.listing() {
-		if !pace.Sleep(ctx, 5*time.Millisecond) {
-			return ctx.Err()
-		}
+	count(+1)
+	stop = func() { count(-1) }
+	for ctx.Err() == nil && s.listing() {
+		pace.Sleep(ctx, 5*time.Millisecond)
 	}
-	return s.Err()
+	if err := cmp.Or(ctx.Err(), s.Err()); err != nil {
+		stop()
+		return nil, err
+	}
+	return stop, nil
+}
+
+// Tap is shown each version of each object, with the values that the cache
+// does not keep. It is called from many goroutines, and may not block.
+type Tap func(*model.Meta, metav1.Object)
+
+// SetTap comes before anything is watched.
+func (s *Session) SetTap(tap Tap) { s.tap = tap }
+
+func (s *Session) reduce(kind *model.Kind, o metav1.Object) *model.Meta {
+	m := MetaOf(kind, o)
+	if s.tap != nil {
+		s.tap(m, o)
+	}
+	return m
 }
 
 // listing is true while a first list is due and any of them gets on. They

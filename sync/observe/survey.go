@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -85,9 +86,9 @@ func (v *Survey) CRDFault(name string) error {
 // BuiltinFault is a failure, other than for lack of rights, to read one of
 // Kubernetes' own kinds. The target is then in no state to show that nothing is left.
 func (v *Survey) BuiltinFault() error {
-	for _, key := range v.failing() {
-		if err := v.faults[key]; kube.Builtin(key.kind.Group) && !apierrors.IsForbidden(err) {
-			return err
+	for _, failure := range v.Failures() {
+		if failure.Builtin {
+			return failure.Err
 		}
 	}
 	return nil
@@ -130,4 +131,32 @@ func (v *Survey) Unreadable() (denied, failing []string) {
 	slices.Sort(denied)
 	slices.Sort(failing)
 	return slices.Compact(denied), slices.Compact(failing)
+}
+
+// Catalog returns what the target served.
+func (v *Survey) Catalog() *kube.Catalog { return v.catalog }
+
+// Failure is a kind that could not be read.
+type Failure struct {
+	*model.Kind
+	// Namespace is empty unless the session is limited to some.
+	Namespace string
+	Err       error
+}
+
+// Failures returns the kinds that failed for another cause than a lack of rights.
+// A built-in group that does not say what it serves counts as a namespaced kind.
+func (v *Survey) Failures() (failures []Failure) {
+	for _, key := range v.failing() {
+		if err := v.faults[key]; !apierrors.IsForbidden(err) {
+			kind := cmp.Or(v.catalog.Kind(key.kind), &model.Kind{GroupKind: key.kind, Namespaced: true, Builtin: kube.Builtin(key.kind.Group)})
+			failures = append(failures, Failure{kind, key.namespace, err})
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(v.catalog.Broken)) {
+		if kube.Builtin(group) {
+			failures = append(failures, Failure{Kind: &model.Kind{GroupKind: model.GroupKind{Group: group}, Namespaced: true, Builtin: true}, Err: v.catalog.Broken[group]})
+		}
+	}
+	return failures
 }

@@ -9,6 +9,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/match"
+	"inventoryd.dev/inventoryd/sync/origin"
 )
 
 // Hooks are told of news, at times under the session's lock. They may not block.
@@ -111,13 +112,13 @@ func (t *Tracker) SetRules(ctx context.Context, rules *match.Rules) (err error) 
 func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s, view := t.Session, View{t.Session}
+	s := t.Session
 	t.compiled, s.trackers[t] = rules, struct{}{}
 	s.rules.Set(t, rules)
 
 	for _, r := range records {
 		switch {
-		case s.byUID[r.UID] != nil:
+		case s.cache.Object(r.UID) != nil:
 			s.attach(t, r.UID)
 		case r.Target != s.ID:
 			// It lives on an earlier incarnation's target, of which this one says nothing.
@@ -133,18 +134,18 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 	// Parents go before what may be their children, so that few are judged twice.
 	var roots, others []*model.Meta
 	consider := func(m *model.Meta) {
-		if len(m.Owners) == 0 && view.namesakeParent(m) == nil {
+		if len(m.Owners) == 0 && len(s.cache.Sources(m)) == 0 {
 			roots = append(roots, m)
 		} else {
 			others = append(others, m)
 		}
 	}
 	for uid := range t.attached {
-		if s.byUID[uid] == nil {
-			others = append(others, view.Dependents(uid)...)
+		if s.cache.Object(uid) == nil {
+			others = append(others, s.cache.Dependents(uid)...)
 		}
 	}
-	for _, m := range s.byUID {
+	for m := range s.cache.All() {
 		if rules.Matches(m) || (len(t.attached) > 0 && t.concerns(m.UID)) {
 			consider(m)
 		}
@@ -162,11 +163,9 @@ func (t *Tracker) concerns(uid string) bool {
 
 func (t *Tracker) sighting(m *model.Meta, authors []string) sighting {
 	s := sighting{cluster: t.Cluster, target: t.ID, rules: t.compiled, meta: m, authors: authors}
-	if parent := (View{t.Session}).namesakeParent(m); parent != nil {
-		s.namesake = parent.UID
-	}
-	if bare(m) {
-		if namespace := (View{t.Session}).Named(model.Namespace.Named("", m.Namespace)); namespace != nil {
+	s.sources = sourcesOf(t.cache, m)
+	if origin.Bare(m) {
+		if namespace := t.cache.Named(model.Namespace.Named("", m.Namespace)); namespace != nil {
 			s.namespace = namespace.UID
 		}
 	}
@@ -175,12 +174,36 @@ func (t *Tracker) sighting(m *model.Meta, authors []string) sighting {
 
 func (t *Tracker) see(m *model.Meta, authors []string) { t.enqueue(t.sighting(m, authors).record) }
 
-func (t *Tracker) seeGone(ref model.Ref) {
+func (t *Tracker) seeGone(ref model.Ref, last *model.Meta) {
+	rules := t.compiled
 	t.enqueue(func(tx *store.Tx) {
 		if r := tx.Record(t.Cluster, ref.UID); r != nil && r.State != model.Gone {
-			tx.Append(model.Event{Type: model.EventDeleted, Cluster: t.Cluster, Object: ref})
+			tx.Append(model.Event{Type: model.EventDeleted, Cluster: t.Cluster, Object: ref, Reason: wasToStay(r, last, rules)})
 		}
 	})
+}
+
+// wasToStay returns the reason for which a removal had kept an object that has gone, or was sure to. last may be nil.
+func wasToStay(r *model.Record, last *model.Meta, rules *match.Rules) model.Reason {
+	var marked bool
+	if last != nil {
+		_, marked = rules.KeepMarker(last)
+	}
+	switch {
+	case r.Intent != nil && r.Intent.Failure == "", r.Kept() && r.Stay.Reason == model.ReasonSystem:
+		return ""
+	case r.Kept():
+		return r.Stay.Reason
+	case r.Disowned:
+		return model.ReasonReleased
+	case r.Origin == model.Adopted:
+		return model.ReasonAdopted
+	case marked:
+		return model.ReasonKeepMarker
+	case rules.KeepsVolumes && r.GroupKind().IsVolume():
+		return model.ReasonVolume
+	}
+	return ""
 }
 
 func (t *Tracker) release(r *model.Record, why string) {
@@ -220,19 +243,20 @@ type Declaration struct {
 // loss of a marker either, as it may be a repeat.
 func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) error {
 	t.mu.Lock()
-	cached := t.byUID[m.UID]
+	cached := t.cache.Object(m.UID)
 	if cached != nil {
 		m = cached
 	}
 	s := t.sighting(m, nil)
 	t.enqueue(func(tx *store.Tx) {
 		r := tx.Record(t.Cluster, m.UID)
-		if r != nil && d.User != "" && (r.State == model.Released || r.Evidence == tiedAgain) {
+		if r != nil && d.User != "" && wasReleased(tx, r) {
 			return
 		}
 		if r == nil || (r.State != model.Gone && r.ReleasedBy == "" && (r.Origin != d.Origin || r.State != model.Live)) {
-			e := s.event(model.EventFor(d.Origin), s.facts(d.Origin, d.Evidence, nil))
-			e.User, e.Source, e.Written = d.User, m.Source, max(1, lastWrite(m, s.rules.Managers))
+			e := s.event(model.EventFor(d.Origin), s.facts(origin.Verdict{Origin: d.Origin, Evidence: d.Evidence}, nil))
+			e.Facts.Waived = origin.DeployerMarks(m)
+			e.User, e.Source, e.Written = d.User, m.Source, max(1, origin.LastWrite(m, s.rules.Managers))
 			tx.Append(e)
 		}
 	})
@@ -247,4 +271,9 @@ func (t *Tracker) Declare(ctx context.Context, m *model.Meta, d Declaration) err
 		return err
 	}
 	return store.ErrUnavailable
+}
+
+// wasReleased tells whether an object has ever left the cluster.
+func wasReleased(tx *store.Tx, r *model.Record) bool {
+	return r.State == model.Released || releasedAt(tx, r) != 0
 }

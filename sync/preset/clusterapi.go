@@ -9,7 +9,7 @@ const clusterAPIMarker = "cluster.x-k8s.io/cluster-name"
 
 var clusterAPIAnchor = AnchorKind{
 	GroupKind: model.GroupKind{Group: "cluster.x-k8s.io", Kind: "Cluster"}, Resource: "clusters", Version: "v1beta2", Namespaced: true,
-	Heirs: []string{"controlplane.cluster.x-k8s.io"},
+	Heirs: []string{"controlplane.cluster.x-k8s.io"}, CanMove: true, OwnTeardown: true,
 }
 
 var clusterAPI = Preset{

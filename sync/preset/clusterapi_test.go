@@ -7,7 +7,6 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/match"
 )
 
 func TestClusterAPI(t *testing.T) {
@@ -21,10 +20,13 @@ func TestClusterAPI(t *testing.T) {
 	}.run(t, "cluster-api")
 
 	leave := resolved(t, "cluster-api", v1alpha1.Spec{}).Removal.Leave
-	assert.True(t, match.Resource(leave, "machines", "cluster.x-k8s.io"))
-	assert.True(t, match.Resource(leave, "awsmachines", "infrastructure.cluster.x-k8s.io"))
-	assert.True(t, match.Resource(leave, "virtualmachines", "kubevirt.io"))
-	assert.False(t, match.Resource(leave, "secrets", ""))
+	leaves := func(resource, group string) bool {
+		return model.AnyFits(model.ParseKindNames(leave), &model.Kind{GroupKind: model.GroupKind{Group: group, Kind: "Any"}, Resource: resource})
+	}
+	assert.True(t, leaves("machines", "cluster.x-k8s.io"))
+	assert.True(t, leaves("awsmachines", "infrastructure.cluster.x-k8s.io"))
+	assert.True(t, leaves("virtualmachines", "kubevirt.io"))
+	assert.False(t, leaves("secrets", ""))
 
 	assert.True(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-a", "dev")))
 	assert.False(t, alive(t, clusterAPI, secret("team-a"), object(clusterAPI.Anchor.GroupKind, "team-b", "dev")))

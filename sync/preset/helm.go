@@ -1,6 +1,7 @@
 package preset
 
 import (
+	"slices"
 	"strings"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
@@ -26,7 +27,7 @@ var helm = Preset{
 			Match: []v1alpha1.Rule{{
 				// Helm puts these on what it adopts too.
 				Annotations: map[string]string{helmRelease: c.Name, helmReleaseNamespace: c.Namespace},
-				Managers:    []string{"helm", "helm-controller"},
+				Managers:    slices.Clone(HelmManagers),
 			}},
 		}
 	},
@@ -91,4 +92,24 @@ func helmStatus(o Object) string {
 func helmRecordLives(o Object) bool {
 	status := o.Labels["status"]
 	return isHelmRecord(o) && (o.GroupKind == model.ConfigMap || (status != "superseded" && status != "uninstalled"))
+}
+
+// IsHelmRelease tells whether a spec's anchors are a release's records, by the preset or by hand.
+func IsHelmRelease(anchors []v1alpha1.Anchor) bool {
+	return len(anchors) > 0 && anchors[0].Labels["owner"] == "helm" && anchors[0].Labels["name"] != ""
+}
+
+// HelmHook is the annotation that makes an object a hook.
+const HelmHook = "helm.sh/hook"
+
+// HookRules go by name, since Helm puts no release's annotations on a hook.
+func HookRules(hooks []model.Hook) (rules []v1alpha1.Rule) {
+	for _, hook := range hooks {
+		rule := byName(HelmManagers, "", []string{hook.Kind + "." + hook.Group}, hook.Name)
+		rule.Annotations = map[string]string{HelmHook: hook.Events}
+		namespaced, clusterScoped := rule, rule
+		namespaced.Namespaces, clusterScoped.Scope = []string{hook.Namespace}, v1alpha1.ScopeCluster
+		rules = append(rules, namespaced, clusterScoped)
+	}
+	return rules
 }

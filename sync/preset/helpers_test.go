@@ -80,7 +80,7 @@ func judge(spec v1alpha1.Spec, o Object, manager string) verdict {
 	for _, rule := range match.Compile(model.Key{}, &spec, []string{anchorUID}).All {
 		switch {
 		case !rule.Matches(m, &m.Sight):
-		case !slices.Contains(rule.Managers, manager):
+		case !match.Name(rule.Managers, manager):
 			best = max(best, otherMaker)
 		case rule.NeverAdopts:
 			best = neverAdopted

@@ -11,6 +11,7 @@ const k3kMarker = "k3k.io/clusterName"
 
 var k3kAnchor = AnchorKind{
 	GroupKind: model.GroupKind{Group: "k3k.io", Kind: "Cluster"}, Resource: "clusters", Version: "v1beta1", Namespaced: true,
+	OwnTeardown: true,
 }
 
 var k3k = Preset{

@@ -64,13 +64,30 @@ type AnchorKind struct {
 	// Heirs are the groups whose objects the system deletes along with an anchor,
 	// and with them any credential that they own.
 	Heirs []string
+	// CanMove is true if a cluster can leave this API server alive, and OwnTeardown if the anchor's finalizers take it down.
+	CanMove, OwnTeardown bool
+}
+
+// TraitsOf says what is known of the system that a spec's anchors belong to, whether or not a preset gave them.
+func TraitsOf(anchors []v1alpha1.Anchor) (canMove, ownTeardown bool) {
+	for _, p := range All() {
+		if slices.ContainsFunc(anchors, p.Anchor.is) {
+			canMove, ownTeardown = canMove || p.Anchor.CanMove, ownTeardown || p.Anchor.OwnTeardown
+		}
+	}
+	// A release moves when its records are handed to another tool.
+	return canMove || IsHelmRelease(anchors), ownTeardown
+}
+
+func (k AnchorKind) is(a v1alpha1.Anchor) bool {
+	return model.KindInGroup(a.Kind, a.GroupKind().Group).Fits(&model.Kind{GroupKind: k.GroupKind, Resource: k.Resource})
 }
 
 // LeavesWith tells whether a known system deletes a credential's owner along with that anchor.
 func LeavesWith(anchor v1alpha1.Anchor, owner metav1.OwnerReference) bool {
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	return slices.ContainsFunc(All(), func(p Preset) bool {
-		return p.Anchor.GroupKind == model.GroupKind(anchor.GroupKind()) && slices.Contains(p.Anchor.Heirs, group)
+		return p.Anchor.is(anchor) && slices.Contains(p.Anchor.Heirs, group)
 	})
 }
 

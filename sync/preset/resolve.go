@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/ptr"
@@ -115,6 +116,7 @@ func mergeRemoval(own, base *v1alpha1.Removal) *v1alpha1.Removal {
 	// Whoever asks to keep one more kind does not mean to give up the Machines.
 	own.Leave = union(base.Leave, own.Leave)
 	own.Unless = union(base.Unless, own.Unless)
+	own.IgnoreInNamespace = union(base.IgnoreInNamespace, own.IgnoreInNamespace)
 	own.WaitFor = append(base.WaitFor, own.WaitFor...)
 	return own
 }
@@ -127,3 +129,27 @@ func union[T comparable](all, more []T) []T {
 	}
 	return all
 }
+
+// ResolveOrOwn is Resolve for a caller that has to make do with a spec that a daemon would refuse.
+func ResolveOrOwn(tc *v1alpha1.TrackedCluster) v1alpha1.Spec {
+	spec, err := Resolve(tc)
+	if err != nil {
+		return tc.Spec
+	}
+	return spec
+}
+
+// optionalKinds are those that some preset names.
+var optionalKinds = sync.OnceValue(func() (kinds []string) {
+	for _, p := range All() {
+		spec := p.spec(Cluster{})
+		kinds = union(kinds, spec.Policy().Leave)
+		for _, rule := range spec.Match {
+			kinds = union(kinds, rule.Resources)
+		}
+	}
+	return kinds
+})
+
+// OptionalKind tells whether a kind is spelt as a preset spells it. It is then no typo, and may be absent.
+func OptionalKind(name string) bool { return slices.Contains(optionalKinds(), name) }

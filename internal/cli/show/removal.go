@@ -41,6 +41,10 @@ func (p Printer) Plan(plan *wire.Plan, closing string) error {
 			switch {
 			case v.Action == model.None:
 				return cmp.Or(v.Detail, "already gone")
+			case v.Anchor && len(v.TakesAlong) > 0:
+				return fmt.Sprintf("an anchor; Kubernetes deletes %d more with it, such as %s", len(v.TakesAlong), v.TakesAlong[0])
+			case v.Anchor && v.Action == model.Delete:
+				return "an anchor"
 			case v.Orphan:
 				return "orphans its dependents"
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"inventoryd.dev/inventoryd/api"
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/scan"
 	"inventoryd.dev/inventoryd/model"
@@ -128,7 +129,7 @@ func (p Printer) ScanPlans(report *scan.Report, removals []*scan.Removal) error 
 	for _, r := range removals {
 		var plan wire.Plan
 		for _, v := range r.Plan {
-			verdict := wire.Verdict{Ref: v.Ref, Origin: v.Origin, Action: v.Action, Reason: v.Reason, Detail: v.Detail, Orphan: v.Orphan}
+			verdict := api.VerdictOf(v)
 			plan.Items, items = append(plan.Items, verdict), append(items, item{verdict, clusterOf(r.Cluster)})
 			plan.Totals.Add(v.Action)
 		}
@@ -153,7 +154,7 @@ func (p Printer) ScanReceipts(report *scan.Report, removals []*scan.Removal) err
 	for _, r := range removals {
 		var receipt wire.Receipt
 		for _, record := range r.Receipt {
-			result := wire.ResultOf(record)
+			result := wire.ResultOf(record, 0)
 			receipt.Items, items = append(receipt.Items, result), append(items, item{result, clusterOf(r.Cluster)})
 			receipt.Totals.Add(result.Outcome)
 		}

@@ -1,0 +1,183 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/internal/pace"
+	"inventoryd.dev/inventoryd/model"
+)
+
+// collector runs a cluster's executor on a goroutine of its own, so that the
+// cluster goes on watching for reasons to stop it.
+type collector struct {
+	current *run
+	// ended is kept until a step that has taken it in is committed.
+	ended *runResult
+
+	backoff         pace.Backoff
+	endedAt, nextAt time.Time
+}
+
+type run struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	began  time.Time
+	// advanced is true once a retry has deleted something.
+	advanced atomic.Bool
+	runResult
+}
+
+type runResult struct {
+	collect.Result
+	// sweep is true if the removal had ended, and this deleted what was kept only for a while.
+	sweep bool
+	// err is a failure of the target.
+	err error
+}
+
+func (c *collector) running() bool { return c.current != nil }
+
+// stop returns once no DELETE is under way. The result of a run that has
+// deleted its own access is kept, since there can be no other.
+func (c *collector) stop() {
+	r := c.current
+	if r == nil {
+		return
+	}
+	r.cancel()
+	<-r.done
+	c.current = nil
+	if r.Revoked {
+		c.ended = &r.runResult
+	}
+}
+
+// harvest takes the result of a run that has ended by itself.
+func (c *collector) harvest() {
+	r := c.current
+	if r == nil {
+		return
+	}
+	select {
+	case <-r.done:
+	default:
+		return
+	}
+	c.stop()
+	if errors.Is(r.err, context.Canceled) {
+		return
+	}
+	c.endedAt = time.Now()
+	if r.sweep || r.err != nil || r.Blocked != nil {
+		c.nextAt = c.endedAt.Add(c.backoff.Fail())
+	}
+	if !errors.Is(r.err, errNoPermit) {
+		c.ended = &r.runResult
+	}
+}
+
+func (c *collector) forget(taken *runResult) {
+	if c.ended == taken {
+		c.ended = nil
+	}
+}
+
+// describe reduces the state of the run to what the machine needs.
+func (c *collector) describe() phase.Run {
+	switch r := c.ended; {
+	case r == nil && c.current == nil:
+		return phase.Run{}
+	case r == nil && c.current.advanced.Load():
+		return phase.Run{Progress: phase.Advancing}
+	case r == nil:
+		return phase.Run{Progress: phase.Running}
+	case r.sweep:
+		return phase.Run{Revoked: r.Revoked}
+	case r.err != nil:
+		block := collect.BlockBy(r.err)
+		return phase.Run{Progress: phase.CutOff, Cause: block.Cause, Message: block.Message}
+	case r.Blocked != nil:
+		return phase.Run{Progress: phase.Stopped, Cause: r.Blocked.Cause, Message: r.Blocked.Message, Revoked: r.Revoked}
+	default:
+		return phase.Run{Progress: phase.Finished, Left: len(r.Verdicts), Revoked: r.Revoked}
+	}
+}
+
+// pace shortens the wait for the next run if an object has changed, and ends it if no run is wanted.
+func (c *collector) pace(wanted, nudged bool) {
+	if !wanted {
+		c.startAfresh()
+	}
+	if soon := c.endedAt.Add(time.Second); nudged && soon.Before(c.nextAt) {
+		c.nextAt = soon
+	}
+}
+
+func (c *collector) startAfresh() {
+	c.backoff.Reset()
+	c.nextAt = time.Time{}
+}
+
+// collect is the effect of that name.
+func (p *pass) collect() {
+	state := p.journal.state
+	options := collect.Options{StripFinalizers: state.Request != nil && state.Request.StripFinalizers}
+	if state.Phase == model.Blocked {
+		options.Started = state.StartedAt
+	}
+	p.startRun(p.planner(), options)
+}
+
+// startRun does nothing before the back-off is over, or while a command waits.
+func (p *pass) startRun(planner collect.Planner, options collect.Options) {
+	if wait := time.Until(p.collector.nextAt); wait > 0 {
+		p.within(wait)
+		return
+	}
+	if len(p.inbox.commands) > 0 || p.collector.ended != nil {
+		p.inbox.wake()
+		return
+	}
+	ctx, cancel := context.WithCancel(p.fenced)
+	r := &run{cancel: cancel, done: make(chan struct{}), began: time.Now(), runResult: runResult{sweep: p.journal.state.Phase.Ended()}}
+	c := p.cluster
+	options.BeforeRevoke = c.beforeRevoke
+	if options.Started != 0 {
+		options.OnProgress = func() {
+			r.advanced.Store(true)
+			c.inbox.wake()
+		}
+	}
+	executor := p.executor(planner, p.permit(), options)
+	c.collector.current = r
+	c.inbox.attentive.Store(false) // the run follows the objects itself
+	go func() {
+		defer c.inbox.wake()
+		defer close(r.done)
+		r.Result, r.err = executor.Run(ctx)
+		if r.err != nil && c.ctl.Store.Err() != nil {
+			r.err = errors.Join(errNoPermit, r.err) // it says nothing of the target
+		}
+	}()
+}
+
+func (p *pass) executor(planner collect.Planner, permit collect.Permit, options collect.Options) *collect.Executor {
+	options.StuckAfter, options.OnDelete = p.seen.Spec.StuckAfter, p.ctl.OnDelete
+	return collect.NewExecutor(planner, permit, options)
+}
+
+func (c *cluster) beforeRevoke(ctx context.Context) error {
+	for _, sub := range c.subs {
+		if tidier, ok := sub.(Tidier); ok {
+			if err := tidier.BeforeRevoke(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,151 @@
+package lifecycle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/access"
+	"inventoryd.dev/inventoryd/gc/anchor"
+	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/gc/speccheck"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
+)
+
+func condition(kind string, holds bool, reason, message string) metav1.Condition {
+	c := metav1.Condition{Type: kind, Status: metav1.ConditionFalse, Reason: reason, Message: message}
+	if holds {
+		c.Status = metav1.ConditionTrue
+	}
+	return c
+}
+
+func (p *pass) conditions() []metav1.Condition {
+	conditions := p.phaseConditions()
+	if tracker := p.tracker(); tracker != nil {
+		if denied, failing := tracker.Current().Unreadable(); len(denied)+len(failing) > 0 {
+			conditions = append(conditions, unreadableCondition(denied, failing))
+		}
+	}
+	if len(p.faults) > 0 {
+		reason := "MatchesNothing"
+		if p.seen.InvalidSafeguard != "" {
+			reason = "StopsRemoval"
+		}
+		conditions = append(conditions, condition(v1alpha1.ConditionSpecUnresolved, true, reason, speccheck.Describe(p.faults, func(speccheck.Fault) bool { return true })))
+	}
+	for _, secret := range p.grants.Secrets() {
+		if secret.Usable && secret.Stale != nil {
+			message := secret.Stale.Error() + "; the last good credential serves until inventoryd restarts"
+			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromMemory", message))
+		}
+	}
+	if secret := p.grants.TargetSecret(); secret != nil && secret.Usable {
+		conditions = append(conditions, credentialRisk(secret, p.orders.spec.Anchors))
+	}
+	if p.journal.state.Inventory == model.LacksReleases {
+		conditions = append(conditions, condition(v1alpha1.ConditionReleasesLost, true, "StoreChanged", phase.ReleasesLost))
+	}
+	for _, report := range p.reports {
+		conditions = append(conditions, report.Conditions...)
+	}
+	return conditions
+}
+
+// ofThePhase are the types that phaseConditions returns.
+var ofThePhase = []string{v1alpha1.ConditionReady, v1alpha1.ConditionBlocked, v1alpha1.ConditionMarkedForRemoval, v1alpha1.ConditionAnchored}
+
+func (p *pass) phaseConditions() []metav1.Condition {
+	state := &p.journal.state
+	conditions := []metav1.Condition{p.ready()}
+	switch {
+	case state.Phase == model.Blocked:
+		conditions = append(conditions, condition(v1alpha1.ConditionBlocked, true, state.Cause.ConditionReason(), state.Message))
+	case state.Phase == model.Pending && p.orders.refusal == nil:
+		conditions = append(conditions, condition(v1alpha1.ConditionAnchored, false, state.Cause.ConditionReason(), p.whyPending()))
+	}
+	if state.Request != nil && !state.Phase.Ended() {
+		conditions = append(conditions, condition(v1alpha1.ConditionMarkedForRemoval, true, "Requested", state.Request.Cause))
+	}
+	return conditions
+}
+
+func (p *pass) whyPending() string {
+	message := p.journal.state.Message + "; it waits for " + anchor.Describe(p.orders.spec.Anchors)
+	if kindGone := p.sighting.KindGone; !strings.Contains(message, kindGone) {
+		message += "; " + kindGone
+	}
+	return message
+}
+
+func (p *pass) ready() metav1.Condition {
+	not := func(reason, message string) metav1.Condition {
+		return condition(v1alpha1.ConditionReady, false, reason, message)
+	}
+	state, refusal, unreachable, secret := &p.journal.state, p.orders.refusal, p.target.err, p.grants.TargetSecret()
+	switch {
+	case refusal != nil:
+		return not(refusal.Reason, refusal.Message)
+	case p.ctl.Store.Err() != nil:
+		return not("StoreUnavailable", p.ctl.Store.Err().Error())
+	case state.Phase == model.Blocked:
+		return not(state.Cause.ConditionReason(), state.Message)
+	case p.sighting.Err != nil:
+		return not("AnchorUnreadable", p.sighting.Err.Error())
+	case p.unmarking.Outcome == phase.FailsStill:
+		return not("AnchorStillMarked", "inventoryd's label or finalizer cannot be taken off: "+p.unmarking.Error)
+	case state.Phase == model.Scheduled && state.Request != nil:
+		return not("MarkedForRemoval", fmt.Sprintf("%s; the removal starts at %s", state.Request.Cause, state.RemoveAt.Time().Format(time.RFC3339)))
+	case state.Phase == model.Pending:
+		return not(state.Cause.ConditionReason(), p.whyPending())
+	case state.Phase != model.Active:
+		return not(cmp.Or(state.Cause.ConditionReason(), "Starting"), state.Message)
+	case errors.Is(unreachable, kube.ErrOtherCluster):
+		return not("TargetChanged", unreachable.Error())
+	case unreachable != nil && secret != nil && !secret.Usable:
+		return not("CredentialUnusable", unreachable.Error())
+	case unreachable != nil:
+		return not("Target"+model.Cause(kube.ReasonFor(unreachable)).ConditionReason(), unreachable.Error())
+	}
+	for _, report := range p.reports {
+		if report.Unready != nil {
+			return not(report.Unready.Reason, report.Unready.Message)
+		}
+	}
+	return condition(v1alpha1.ConditionReady, true, "Watching", "the cluster's objects are being recorded")
+}
+
+func unreadableCondition(denied, failing []string) metav1.Condition {
+	var parts []string
+	reason := "Denied"
+	if len(failing) > 0 {
+		reason, parts = "Failing", append(parts, "cannot be read: "+strings.Join(failing, ", "))
+	}
+	if len(denied) > 0 {
+		parts = append(parts, "the identity may not list and watch: "+strings.Join(denied, ", "))
+	}
+	return condition(v1alpha1.ConditionKindsUnreadable, true, reason, strings.Join(parts, "; "))
+}
+
+// credentialRisk warns of a Secret that Kubernetes would delete along with an anchor.
+func credentialRisk(secret *access.Secret, anchors []v1alpha1.Anchor) metav1.Condition {
+	for _, owner := range secret.Owners {
+		takesIt := func(a v1alpha1.Anchor) bool {
+			return (a.Kind == owner.Kind && a.Name == owner.Name) || preset.LeavesWith(a, owner)
+		}
+		if slices.ContainsFunc(anchors, takesIt) {
+			return condition(v1alpha1.ConditionCredentialAtRisk, true, "OwnedByAnchor", fmt.Sprintf(
+				"%s goes with the anchor, through its owner %s/%s. It would then serve from memory only, and a restart would block the removal: "+
+					"name a Secret of your own in spec.target, or set removal.protect", secret.Name, owner.Kind, owner.Name))
+		}
+	}
+	return condition(v1alpha1.ConditionCredentialAtRisk, false, "Independent", "no anchor owns "+secret.Name.String())
+}

@@ -1,0 +1,128 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"inventoryd.dev/inventoryd/gc/access"
+	"inventoryd.dev/inventoryd/gc/anchor"
+	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
+)
+
+// mark is the effect of that name. Removing the label calls the removal off.
+func (p *pass) mark(ctx context.Context) {
+	var err error
+	for _, m := range p.sighting.Live() {
+		if !m.MarkedForRemoval && !slices.Contains(p.journal.state.Request.Labelled, m.UID) {
+			err = errors.Join(err, anchor.Label(ctx, p.grants.Identity(), m))
+		}
+	}
+	if err != nil {
+		p.log.Warn("an anchor could not be marked for removal", "error", err)
+	}
+	p.marking.note(err)
+	p.seen.Marking = p.marking.Attempt
+	p.lookAtAnchors(ctx)
+}
+
+// deleteAnchors is the effect of that name. The first anchor gets a finalizer
+// beforehand, which keeps it, and what it owns, until the removal has ended.
+func (p *pass) deleteAnchors() {
+	if len(p.inbox.commands) > 0 {
+		return
+	}
+	first, identity := p.sighting.Objects[0], p.grants.Identity()
+	alive := slices.IndexFunc(first, func(m *model.Meta) bool { return !m.Terminating })
+	if alive >= 0 && !slices.ContainsFunc(first, anchor.Held) {
+		p.deleting.note(anchor.AddFinalizer(p.fenced, identity, first[alive]))
+		if p.deleting.Outcome == phase.Succeeded {
+			p.inbox.wake()
+		}
+	} else {
+		p.deleting.note(p.executor(p.planner(), p.permit(), collect.Options{}).DeleteAnchors(p.fenced, p.home(identity)))
+	}
+	p.retry()
+}
+
+// home opens no more than the anchor's namespace, since every kind in it is listed.
+func (p *pass) home(identity *kube.Conn) collect.Home {
+	return collect.Home{Conn: identity, Namespace: p.ctl.Namespace, Open: func(namespace string) *observe.Session {
+		return p.ctl.Hub.Open(observe.Target{Conn: identity, Namespaces: strings.Fields(namespace), ID: p.ctl.HomeID, Witness: p.ctl.Home})
+	}}
+}
+
+// unmark is the effect of that name.
+func (p *pass) unmark(ctx context.Context) {
+	p.unmarking.note(p.takeMarksOff(ctx))
+	if p.unmarking.Outcome == phase.Succeeded {
+		p.inbox.wake()
+		return
+	}
+	p.retry()
+	if p.unmarking.failures == patience {
+		p.log.Warn("inventoryd's label or finalizer could not be taken off an anchor", "error", p.unmarking.Error)
+	}
+}
+
+func (p *pass) takeMarksOff(ctx context.Context) error {
+	state, spec := p.journal.state, &p.orders.spec
+	if state.LastSpec == "" || p.grants.CheckReach(spec) != nil {
+		return nil // it never had a credential with which to put any on
+	}
+	marked := func(m *model.Meta) bool { return slices.Contains(state.MarkedAnchors, m.UID) }
+	err := p.sighting.Err
+	if err == nil {
+		err = p.unmarkAll(ctx, p.grants.Identity(), p.sighting.All(), func(m *model.Meta) bool { return marked(m) || anchor.Held(m) })
+	}
+	if !access.Lost(spec, err) {
+		return err
+	}
+	// The cluster's identity is gone, as when its namespace is being deleted. inventoryd's
+	// own stands in, since a finalizer that stayed would hold that namespace for ever.
+	reader := p.anchorReader()
+	reader.Identity = p.ctl.Home
+	reading := reader.ReadOnce(ctx)
+	if kube.Denied(reading.Err) {
+		return nil
+	}
+	return errors.Join(reading.Err, p.unmarkAll(ctx, p.ctl.Home, reading.All(), func(m *model.Meta) bool {
+		return marked(m) || (anchor.Held(m) && (p.grants.Trusted() || m.Namespace == p.key.Namespace))
+	}))
+}
+
+var errSharedAnchor = fmt.Errorf("%w: another cluster's removal rests on the same anchor", errOrdersChanged)
+
+func (p *pass) unmarkAll(ctx context.Context, identity *kube.Conn, anchors []*model.Meta, ours func(*model.Meta) bool) (err error) {
+	anchors = slices.DeleteFunc(slices.Clone(anchors), func(m *model.Meta) bool { return !ours(m) })
+	held := slices.DeleteFunc(slices.Clone(anchors), func(m *model.Meta) bool { return !anchor.Held(m) })
+	if slices.ContainsFunc(held, p.othersRestOn) {
+		return errSharedAnchor
+	}
+	leaving := slices.DeleteFunc(held, func(m *model.Meta) bool { return !m.Terminating })
+	if len(leaving) > 0 && identity == p.grants.Identity() && p.journal.state.Access != model.Revoked {
+		planner := p.planner()
+		planner.Anchors.Objects = leaving
+		if err := p.executor(planner, leasePermit{&p.ctl.lease}, collect.Options{}).SpareDependents(ctx, p.home(identity)); err != nil {
+			return err
+		}
+	}
+	for _, m := range anchors {
+		err = errors.Join(err, anchor.Unmark(ctx, identity, m))
+	}
+	return err
+}
+
+// othersRestOn tells whether another cluster's removal needs an anchor, and so its one finalizer.
+func (p *pass) othersRestOn(m *model.Meta) bool {
+	return slices.ContainsFunc(p.ctl.all(), func(other *cluster) bool {
+		s := other.snapshot.Load()
+		return other != p.cluster && s != nil && s.Object != nil && s.Request != nil && !s.Phase.Ended() && slices.Contains(s.Request.Anchors, m.UID)
+	})
+}

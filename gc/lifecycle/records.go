@@ -1,0 +1,120 @@
+package lifecycle
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
+)
+
+// writes turns the effects on the inventory into what to do in the step's transaction.
+func (p *pass) writes(ctx context.Context, ended *runResult) (writes []func(*store.Tx), err error) {
+	settle := func(verdicts []plan.Verdict) {
+		if len(verdicts) > 0 {
+			writes = append(writes, func(tx *store.Tx) { collect.Settle(tx, p.key, verdicts) })
+		}
+	}
+	if ended != nil && ended.sweep && p.result.State.Phase.Ended() {
+		settle(newsOfReview(ended.Verdicts))
+	}
+	for _, effect := range p.result.Effects {
+		if p.recorded[effect] && len(p.result.Transitions) == 0 && ended == nil {
+			continue
+		}
+		p.recorded[effect] = true
+		var verdicts []plan.Verdict
+		switch effect {
+		case phase.RecordRun:
+			verdicts = ended.Verdicts
+		case phase.LeakDenied:
+			verdicts, err = p.outOfReach(ctx, ended, model.ReasonDenied)
+		case phase.LeakUnreachable:
+			verdicts, err = p.outOfReach(ctx, ended, model.ReasonUnreachable)
+		case phase.LeakAbandoned:
+			verdicts, err = p.abandoned(ctx)
+		case phase.LeakUntracked:
+			verdicts, err = p.untracked(ctx, func(v plan.Verdict) bool {
+				return p.evicted == "" || p.orders.spec.Remote() || v.Namespace != p.evicted
+			})
+		case phase.LeakUnswept:
+			verdicts, err = p.untracked(ctx, func(v plan.Verdict) bool { return v.Action == model.Delete && !v.Leaked() })
+		case phase.Inherit:
+			writes = append(writes, p.inherit(func(*model.Record) bool { return true }))
+		case phase.InheritUntracked:
+			writes = append(writes, p.inherit(func(r *model.Record) bool { return r.Stay != nil && r.Stay.Reason == model.ReasonUntracked }))
+		case phase.InheritOnTarget:
+			target := p.result.State.Target
+			writes = append(writes, p.inherit(func(r *model.Record) bool { return !r.Leaked() || r.Target == target }))
+		default:
+		}
+		if err != nil {
+			return nil, err
+		}
+		settle(verdicts)
+	}
+	return writes, nil
+}
+
+// inherit takes back what a removal decided, on the objects that pass a test.
+func (p *pass) inherit(test func(*model.Record) bool) func(*store.Tx) {
+	// While the cluster lives, an intent is the syncer's.
+	keepIntents := p.journal.state.Phase == model.Active
+	return func(tx *store.Tx) {
+		for _, r := range slices.Collect(tx.Records(p.key, store.Filter{Remaining: true})) {
+			if (r.Stay != nil || (r.Intent != nil && !keepIntents)) && test(r) {
+				tx.Append(model.Event{Type: model.EventInherited, Cluster: p.key, Object: r.Ref})
+			}
+		}
+	}
+}
+
+// outOfReach judges the inventory without the target.
+func (p *pass) outOfReach(ctx context.Context, ended *runResult, reason model.Reason) ([]plan.Verdict, error) {
+	cause := cmp.Or(p.sighting.Err, p.target.err)
+	if ended != nil {
+		cause = cmp.Or(ended.err, cause)
+	}
+	verdicts, err := p.planner().OutOfReach(cause).Preview(ctx)
+	for i, v := range verdicts {
+		if v.Term == plan.Blocking {
+			verdicts[i].Reason = reason
+		}
+	}
+	// What a pass over the target had decided to keep is still kept.
+	return slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Stay != nil && !v.Stay.Reason.Leak() }), err
+}
+
+// abandoned returns all that a removal leaves by giving up.
+func (p *pass) abandoned(ctx context.Context) ([]plan.Verdict, error) {
+	if p.result.Has(phase.LeakDenied) || p.result.Has(phase.LeakUnreachable) {
+		return nil, nil // those say it better
+	}
+	verdicts, err := p.planner().Preview(ctx)
+	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool {
+		// The last run knew better why these are left.
+		return (v.Action == model.Delete && v.Leaked()) || (v.Term == plan.Blocking && v.Stay != nil)
+	})
+	return collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep {
+		return plan.Keep{Reason: model.ReasonStuck, Detail: "the removal was abandoned"}
+	}), err
+}
+
+// untracked returns the verdicts that pass a test. What would have been deleted is a leak.
+func (p *pass) untracked(ctx context.Context, test func(plan.Verdict) bool) ([]plan.Verdict, error) {
+	verdicts, err := p.planner().Preview(ctx)
+	leak := plan.Keep{Reason: model.ReasonUntracked, Detail: "the cluster is gone and its TrackedCluster was deleted: create that again, and run `inventoryd remove`"}
+	verdicts = slices.DeleteFunc(verdicts, func(v plan.Verdict) bool {
+		return !test(v) || (v.Term == plan.Blocking && v.Stay != nil && !v.Leaked())
+	})
+	for i, v := range verdicts {
+		if v.Term == plan.Blocking {
+			verdicts[i].Keep = leak
+		}
+	}
+	return collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return leak }), err
+}

@@ -1,0 +1,135 @@
+package observe
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"inventoryd.dev/inventoryd/gc/graph"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/model"
+)
+
+type versionedBody struct {
+	version string
+	*graph.Body
+}
+
+// bodyVersion changes whenever what the object names may have.
+func bodyVersion(kind model.GroupKind, generation int64, resourceVersion string) string {
+	switch {
+	case generation > 0:
+		return strconv.FormatInt(generation, 10)
+	case kind == model.Pod:
+		return "fixed"
+	}
+	return resourceVersion
+}
+
+// Bodies returns, by UID, what the graph needs of some objects' bodies. It reads
+// each once for all clusters. An object that has gone, or may not be read, has none.
+func (s *Session) Bodies(ctx context.Context, objects []*model.Meta) (map[string]*graph.Body, error) {
+	byFeed := map[*feed][]*model.Meta{}
+	s.mu.RLock()
+	for _, m := range objects {
+		if f := s.feeds[s.feedKeyOf(m.Kind.GroupKind, m.Namespace)]; f != nil {
+			byFeed[f] = append(byFeed[f], m)
+		}
+	}
+	s.mu.RUnlock()
+	bodies := make(map[string]*graph.Body, len(objects))
+	var mu sync.Mutex
+	var g errgroup.Group
+	for f, objects := range byFeed {
+		g.Go(func() error {
+			f.reading.Lock()
+			defer f.reading.Unlock()
+			if err := f.readBodies(ctx, objects); err != nil {
+				return fmt.Errorf("learn what %s need: %w", objects[0].Kind.Plural(), err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			for _, m := range objects {
+				if body := f.bodies[m.UID].Body; body != nil {
+					bodies[m.UID] = body
+				}
+			}
+			return nil
+		})
+	}
+	return bodies, g.Wait()
+}
+
+func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
+	unread := slices.DeleteFunc(slices.Clone(objects), func(m *model.Meta) bool {
+		return f.bodies[m.UID].version == bodyVersion(m.Kind.GroupKind, m.Generation, m.ResourceVersion)
+	})
+	if len(unread) == 0 {
+		return nil
+	}
+	if f.bodies == nil {
+		f.bodies = map[string]versionedBody{}
+	}
+	f.session.Read(func(v View) {
+		maps.DeleteFunc(f.bodies, func(uid string, _ versionedBody) bool { return v.Object(uid) == nil })
+	})
+	atOnce := len(unread)
+	if unread[0].Is(model.CRD) {
+		atOnce = 1 // few of them are wanted, and all are large
+	}
+	for some := range slices.Chunk(unread, atOnce) {
+		if err := f.listBodies(ctx, some); err != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+// listBodies makes the narrowest list that has them all.
+func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
+	kind, namespace := unread[0].Kind, unread[0].Namespace
+	// A consistent list could wait 100 ms for the server's cache. That cache is sure
+	// to reach an object's own version, but with an older etcd not a list's.
+	options := metav1.ListOptions{Limit: 500, ResourceVersion: unread[0].ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
+	if len(unread) == 1 {
+		options.FieldSelector = kube.NameSelector(unread[0].Name)
+	}
+	for _, m := range unread {
+		if m.Namespace != namespace {
+			namespace = ""
+		}
+		if kube.Newer(m.ResourceVersion, options.ResourceVersion) {
+			options.ResourceVersion = m.ResourceVersion
+		}
+	}
+	list := func(ctx context.Context, options metav1.ListOptions) (metav1.ListInterface, error) {
+		return f.session.Conn.ListWhole(ctx, kind, namespace, options)
+	}
+	_, err := kube.EachPage(ctx, options, list, func(page metav1.ListInterface) error {
+		return meta.EachListItem(page.(runtime.Object), func(item runtime.Object) error { return f.keepBody(kind.GroupKind, item) })
+	})
+	return err
+}
+
+func (f *feed) keepBody(kind model.GroupKind, item runtime.Object) error {
+	o := item.(metav1.Object)
+	uid, version := string(o.GetUID()), bodyVersion(kind, o.GetGeneration(), o.GetResourceVersion())
+	if f.bodies[uid].version == version {
+		return nil
+	}
+	o.SetManagedFields(nil)
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(item)
+	if err == nil {
+		f.bodies[uid] = versionedBody{version, graph.ReadBody(kind, fields)}
+	}
+	return err
+}

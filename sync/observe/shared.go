@@ -1,0 +1,95 @@
+package observe
+
+import (
+	"context"
+	"sync"
+	"time"
+)
+
+// shared runs one job for many callers. Each gets the result of a run that
+// started after its call, so the result is as fresh as a run of its own.
+type shared[T any] struct {
+	run func() (T, error)
+	// gather is how long a run that follows another may wait while callers keep coming.
+	gather  time.Duration
+	called  time.Time
+	mu      sync.Mutex
+	running bool
+	next    *sharedRun[T]
+}
+
+type sharedRun[T any] struct {
+	done  chan struct{}
+	value T
+	err   error
+}
+
+func (s *shared[T]) do(ctx context.Context) (value T, err error) {
+	s.mu.Lock()
+	if s.next == nil {
+		s.next = &sharedRun[T]{done: make(chan struct{})}
+	}
+	run := s.next
+	s.called = time.Now()
+	if !s.running {
+		s.running = true
+		go s.loop()
+	}
+	s.mu.Unlock()
+	select {
+	case <-run.done:
+		return run.value, run.err
+	case <-ctx.Done():
+		return value, ctx.Err()
+	}
+}
+
+func (s *shared[T]) loop() {
+	for {
+		s.mu.Lock()
+		run := s.next
+		s.next, s.running = nil, run != nil
+		s.mu.Unlock()
+		if run == nil {
+			return
+		}
+		run.value, run.err = s.run()
+		close(run.done)
+		for start := time.Now(); time.Since(start) < s.gather && s.busy(); {
+			time.Sleep(lull / 4)
+		}
+	}
+}
+
+// lull is the pause between callers that ends a gathering.
+const lull = 100 * time.Millisecond
+
+func (s *shared[T]) busy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.next != nil && time.Since(s.called) < lull
+}
+
+// broadcast wakes all who wait, and costs nothing while nobody does.
+type broadcast struct {
+	mu sync.Mutex
+	c  chan struct{}
+}
+
+func (b *broadcast) wait() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.c == nil {
+		b.c = make(chan struct{})
+	}
+	return b.c
+}
+
+func (b *broadcast) notify() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.c != nil {
+		close(b.c)
+		b.c = nil
+	}
+}
