@@ -9,7 +9,7 @@ PACKAGES      ?= ./...
 BENCH         ?= .
 FUZZTIME      ?= 10s
 
-.PHONY: build test lint demo crash fuzz bench generate dist install
+.PHONY: build test lint demo crash faults explore origins fuzz bench generate dist install
 
 build:
 	$(GO) build -ldflags "-X inventoryd.dev/inventoryd/internal/version.Version=$(VERSION)" -o bin/inventoryd ./cmd/inventoryd
@@ -28,6 +28,15 @@ demo: build
 
 crash:
 	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000
+
+faults:
+	$(GO) test -count=1 -timeout 0 -parallel 4 -v ./e2e/faults -sample 0
+
+explore:
+	$(GO) test -count=1 -timeout 0 -v -run TestEveryReachableState ./gc/phase -depth 2
+
+origins:
+	$(GO) test -count=1 -timeout 0 -v ./e2e/origin -per-kind 100 -downtime 60s
 
 # go test fuzzes one target at a time.
 fuzz:

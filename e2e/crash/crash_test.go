@@ -69,7 +69,7 @@ func newRun(t *testing.T) *run {
 	})
 	r.Daemon.Start().Stop() // it installs the CRD
 	r.Resource(world.TrackedCluster(world.Home, ""))
-	r.Daemon.Kubeconfig = world.WriteKubeconfig(t, tap(t, home, &r.current, r.judge))
+	r.Daemon.Kubeconfig = world.WriteKubeconfig(t, tap(home, &r.current, r.judge))
 	r.Create(r.KubeconfigSecret("source", r.source.Config))
 	return r
 }

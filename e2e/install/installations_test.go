@@ -46,8 +46,8 @@ func TestInstallationsInTwoNamespacesNeverCollectOneCluster(t *testing.T) {
 	first.AwaitGone(later)
 
 	first.serve()
+	world.Until(t, "the first to take its own back", func() bool { return own.Status().Installation == first.namespace })
 	own.AwaitReady()
-	assert.Equal(t, first.namespace, own.Status().Installation)
 }
 
 func TestANamespaceThatTheDaemonLeavesOutIsNotReleased(t *testing.T) {

@@ -31,9 +31,17 @@ func TestGaugesFollowAClusterAndSurviveACrash(t *testing.T) {
 	assert.Positive(t, e.value("inventoryd_store_commit_duration_seconds_count"))
 	assert.Positive(t, e.value(`inventoryd_watches{state="healthy"}`))
 
+	keeping := e.Cluster("")
+	adopted := keeping.Adopt(e.Create(world.ConfigMap("default", world.Name())))
+	keeping.Remove()
+	kept := of(keeping, "kept_objects", `,kind="ConfigMap",reason="adopted"`)
+	e.await(kept, 1)
+
 	text := e.text()
 	for _, d := range metrics.Catalog {
-		assert.Contains(t, text, "# TYPE "+d.Name+" "+string(d.Type)+"\n")
+		if !strings.HasPrefix(d.Name, "inventoryd_sync_") { // no cluster here has a syncer
+			assert.Contains(t, text, "# TYPE "+d.Name+" "+string(d.Type)+"\n")
+		}
 	}
 	assert.NotContains(t, text, held.GetName())
 	assert.NotContains(t, text, held.UID())
@@ -52,6 +60,10 @@ func TestGaugesFollowAClusterAndSurviveACrash(t *testing.T) {
 	assert.InDelta(t, 10*3600, e.value(of(waiting, "time_until_removal_seconds", "")), 900)
 	assert.Positive(t, e.value(`inventoryd_clusters{phase="Scheduled"}`))
 	assert.Positive(t, e.value("inventoryd_store_size_bytes"))
+
+	assert.EqualValues(t, 1, e.value(kept))
+	e.Delete(adopted)
+	e.await(kept, absent)
 
 	fix()
 	leaking.AwaitPhase(model.Removed)

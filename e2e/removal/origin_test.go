@@ -28,7 +28,7 @@ func TestOnlyWhatTheSystemCreatedGoes(t *testing.T) {
 	assertLeft(c, moved, model.ReasonReleased, "lost its marker")
 	assertLeft(c, adopted, model.ReasonAdopted, "")
 	assertLeft(c, givenOwner, model.ReasonAdopted, "")
-	assertLeft(c, copied, model.ReasonUnproven, "not of the system's managers")
+	assertLeft(c, copied, model.ReasonUnproven, "not among the system's managers")
 	assert.Equal(t, "gone", c.Row("receipt", replaced).Outcome)
 	assert.Equal(t, "deleted", c.Row("receipt", lastMoment).Outcome)
 }
@@ -109,7 +109,7 @@ func TestADerivedObjectThatChangesHandsIsAdopted(t *testing.T) {
 	c.Patch(world.Manager, child, "%s", world.Owners(ours))
 	c.Remove()
 	c.AssertAlive(child)
-	assertLeft(c, child, model.ReasonAdopted, "another owner")
+	assertLeft(c, child, model.ReasonAdopted, "was given to")
 }
 
 func TestABareObjectIsKnownByItsNameAndPlace(t *testing.T) {
@@ -164,20 +164,22 @@ func TestClaimAndRelease(t *testing.T) {
 	assertLeft(c, ours, model.ReasonReleased, "by ")
 }
 
-func TestARepeatedRecordCallUndoesNoRelease(t *testing.T) {
+func TestAMarkerThatIsBackInTimeUndoesARelease(t *testing.T) {
 	c, ns := start(t, "")
-	unmarked, remarked := c.One(world.ConfigMap(ns, "unmarked")), c.One(world.ConfigMap(ns, "remarked"))
-	for _, o := range []*world.Object{unmarked, remarked} {
+	unmarked, remarked, released := c.One(world.ConfigMap(ns, "unmarked")), c.One(world.ConfigMap(ns, "remarked")), c.One(world.ConfigMap(ns, "released"))
+	c.Daemon.Post(c.Path+"/objects/"+released.UID()+"/release", nil)
+	for _, o := range []*world.Object{unmarked, remarked, released} {
 		c.Patch(world.Stranger, o, "metadata: {labels: null}")
 	}
 	c.Adopt(remarked)
-	awaitOrigin(c, model.Adopted, remarked)
-	for _, o := range []*world.Object{unmarked, remarked} {
-		c.Daemon.Post(c.Path+"/objects", model.Ref{UID: o.UID(), Kind: "ConfigMap", Namespace: ns, Name: o.GetName()})
-	}
+	c.Adopt(released)
+	world.Until(t, "the release", func() bool { return c.Row("objects", unmarked).State == "released" })
+	// A record call may be a repeat, so it undoes nothing.
+	c.Daemon.Post(c.Path+"/objects", model.Ref{UID: unmarked.UID(), Kind: "ConfigMap", Namespace: ns, Name: "unmarked"})
 	c.Remove()
+	c.AwaitGone(remarked)
 	assertLeft(c, unmarked, model.ReasonReleased, "")
-	assertLeft(c, remarked, model.ReasonAdopted, "")
+	assertLeft(c, released, model.ReasonReleased, "by ")
 }
 
 func TestAnyNameThatTheServerAccepts(t *testing.T) {

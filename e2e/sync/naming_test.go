@@ -133,3 +133,38 @@ func TestACopyIsNeverAnAnchor(t *testing.T) {
 	assert.Nil(t, w.Get(named))
 	c.Remove()
 }
+
+func TestUnderItsOwnNameACopyStandsInForNothingOfTheHosts(t *testing.T) {
+	w := world.New(t)
+	namespace := w.NewNamespace()
+	put(t, source(t), world.Namespace(namespace))
+	w.Track(world.TrackedCluster(world.Home, world.Name()).With("spec: {anchors: [{apiVersion: v1, kind: ConfigMap, namespace: %s, name: absent}]}", namespace)).
+		AwaitPhase(model.Pending)
+	w.Create(world.Claim(namespace, "hosts"))
+	c := newTenant(w, source(t), "naming: Same, resources: [configmaps, persistentvolumes, persistentvolumeclaims]", "")
+
+	anchor := c.put(world.ConfigMap(namespace, "absent"))
+	c.awaitSynced("Unsafe", "would be an anchor")
+	assert.Nil(t, w.Get(anchor))
+
+	claiming := func(claim string) *world.Object {
+		return c.put(volume(world.Name()).With("spec: {claimRef: {namespace: %s, name: %s}}", namespace, claim))
+	}
+	aimed, own := claiming("hosts"), claiming("own")
+	c.copyOf(own, has("inventoryd.dev:unclaimed", "spec", "claimRef", "name"))
+	c.put(world.Claim(namespace, "own"))
+	c.copyOf(own, has("own", "spec", "claimRef", "name"))
+	c.copyOf(aimed, has("inventoryd.dev:unclaimed", "spec", "claimRef", "name"))
+}
+
+func TestWhatADeleteOfACopyOrphansGoesToo(t *testing.T) {
+	w := world.New(t)
+	c := newTenant(w, source(t), "resources: [configmaps]", "")
+	original := c.put(world.ConfigMap("default", world.Name()))
+	parent := c.copyOf(original)
+	kept, child := w.Create(world.ConfigMap(world.Home, world.Name()).OwnedBy(parent).With(world.KeepMarker)), w.Create(world.ConfigMap(world.Home, world.Name()).OwnedBy(parent))
+	c.AwaitRecorded(kept, child)
+	c.source.Delete(original)
+	w.AwaitGone(parent, child)
+	w.AssertAlive(kept)
+}

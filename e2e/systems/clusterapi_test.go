@@ -3,6 +3,8 @@ package systems
 import (
 	"testing"
 
+	"github.com/stretchr/testify/assert"
+
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
@@ -69,4 +71,17 @@ func TestClusterctlMoveIsNoRemoval(t *testing.T) {
 		c.AwaitCondition(v1alpha1.ConditionAnchored, false, "AnchorMoved")
 	}
 	w.AssertAlive(living...)
+}
+
+func TestClusterAPIFinishesItsTeardownFirst(t *testing.T) {
+	w := parallel(t)
+	ns := w.NewNamespace()
+	cluster := w.Create(clusterAPIAnchor(w.Kube, ns, "dev").With("metadata: {finalizers: [cluster.cluster.x-k8s.io]}"))
+	c := track(w, "cluster-api", cluster, "")
+	kubeconfig := w.CreateAs("capi-kubeadmcontrolplane", labelled(secret(ns, "dev-kubeconfig"), clusterName, "dev"))
+	w.Delete(cluster)
+	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionReady, false, "Anchors").Message, "still terminating")
+	w.AssertAlive(kubeconfig)
+	w.Patch(world.Stranger, cluster, "metadata: {finalizers: null}")
+	w.AwaitGone(kubeconfig)
 }

@@ -1,6 +1,7 @@
 package systems
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -19,8 +20,17 @@ func TestDiscoverTracksEachSystemWithNoYAML(t *testing.T) {
 		all = append(all, p.Name)
 	}
 	flags := []string{"--discover", strings.Join(all, ",")}
-	w.Daemon.Restart(flags...)
 	ns := w.NewNamespace()
+	// These two were never tracked. One comes back.
+	left, returns := w.CreateAs("vcluster", vclusterClass(ns, "gone", "high")), w.CreateAs("vcluster", vclusterClass(ns, "later", "high"))
+	leakOf := func(o *object) string {
+		rows := w.Daemon.Rows("/leaks?limit=500&name=" + o.GetName())
+		if len(rows) != 1 {
+			return fmt.Sprint(len(rows), " rows")
+		}
+		return rows[0].Reason
+	}
+	w.Daemon.Restart(flags...)
 	named := func(name string) *object {
 		return world.Make(v1alpha1.GroupVersion.String(), v1alpha1.Kind, world.Home, name)
 	}
@@ -54,6 +64,10 @@ func TestDiscoverTracksEachSystemWithNoYAML(t *testing.T) {
 		assert.Nil(t, w.Get(named(name)), name)
 	}
 
+	world.Until(t, "the leaks", func() bool { return leakOf(left) == "untracked" && leakOf(returns) == "untracked" })
+	w.AssertAlive(left, returns)
+	w.Delete(left)
+
 	// An operator's edit outlasts a restart, and the TrackedCluster its cluster.
 	class := w.CreateAs("vcluster", vclusterClass(ns, "dev", "high"))
 	w.Patch(world.Stranger, c.Tracked, "spec: {removal: {gracePeriod: 0s}}")
@@ -64,4 +78,5 @@ func TestDiscoverTracksEachSystemWithNoYAML(t *testing.T) {
 	c.Remove()
 	w.AwaitGone(class)
 	w.AssertAlive(c.Tracked)
+	world.Until(t, "the leaks to end", func() bool { return leakOf(left) == "0 rows" && leakOf(returns) == "0 rows" })
 }

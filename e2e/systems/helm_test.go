@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/testenv/programs"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
@@ -80,7 +81,7 @@ func TestHelmReleaseOutlivesItsRecordsAndEndsWithItsHistoryKept(t *testing.T) {
 	assertKept(c, model.ReasonKeepMarker, r.configMap("kept"))
 }
 
-func TestHelmReleaseWhoseRecordsAreLost(t *testing.T) {
+func TestHelmReleaseWhoseRecordsAreLostWaitsForAnOperator(t *testing.T) {
 	w := parallel(t)
 	r, namesake := newRelease(t, w.Kube, "web"), newRelease(t, w.Kube, "web")
 	taken := w.Create(world.ConfigMap(r.namespace, "settings"))
@@ -90,12 +91,28 @@ func TestHelmReleaseWhoseRecordsAreLost(t *testing.T) {
 	role, theirs := r.role(), []*object{namesake.role(), namesake.configMap("settings")}
 
 	w.Delete(r.records()...)
+	c.AwaitCondition(v1alpha1.ConditionAnchored, false, "ReleaseForgotten")
+	w.AssertAlive(role)
+	w.Daemon.Post(c.Path+"/remove", nil)
 	c.AwaitPhase(model.Removed)
 	w.AwaitGone(role)
 	assertKept(c, model.ReasonAdopted, taken)
 	w.AssertAlive(theirs...)
 
-	w.Delete(namesake.records()...)
+	w.Delete(world.Namespace(namesake.namespace))
 	other.AwaitPhase(model.Removed)
 	w.AwaitGone(theirs...)
+}
+
+func TestHelmHooksGoWithTheirRelease(t *testing.T) {
+	w := parallel(t)
+	r := newRelease(t, w.Kube, "web")
+	theirs := w.Create(world.ConfigMap(r.namespace, "other").With("metadata: {annotations: {helm.sh/hook: pre-install}}"))
+	r.helm("install", "--set", "hook=true")
+	c, hook := r.track(w), r.configMap("hook")
+	c.AwaitRecorded(hook)
+	r.helm("uninstall")
+	c.AwaitPhase(model.Removed)
+	w.AwaitGone(hook)
+	w.AssertAlive(theirs)
 }

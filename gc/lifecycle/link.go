@@ -112,7 +112,7 @@ func (p *pass) relink(ctx context.Context) error {
 		return err
 	}
 	p.dropLink()
-	tracker, err := session.Track(ctx, p.key, p.compileRules(), observe.Hooks{OnChange: p.cluster.objectsChanged, OnHealth: p.inbox.wake})
+	tracker, err := session.Track(ctx, p.key, p.compileRules(), observe.Hooks{OnChange: p.objectsChanged, OnHealth: p.inbox.wake})
 	if err != nil {
 		stop()
 		session.Close()

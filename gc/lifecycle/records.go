@@ -23,7 +23,7 @@ func (p *pass) writes(ctx context.Context, ended *runResult) (writes []func(*sto
 		settle(newsOfReview(ended.Verdicts))
 	}
 	for _, effect := range p.result.Effects {
-		if p.recorded[effect] && len(p.result.Transitions) == 0 && ended == nil {
+		if p.recorded[effect] && sameState(p.journal.state, p.result.State) && ended == nil {
 			continue
 		}
 		p.recorded[effect] = true

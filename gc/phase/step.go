@@ -9,6 +9,8 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
+//go:generate go test -run TestEveryReachableState -write-diagram
+
 // Step returns a cluster's next state. The caller commits that, carries out the
 // effects, and steps again until the state stands still.
 func Step(state model.ClusterState, seen Observation, command Command, now model.Instant) Result {
@@ -38,6 +40,11 @@ func Step(state model.ClusterState, seen Observation, command Command, now model
 		m.do(Unmark)
 	}
 	return m.Result
+}
+
+// NeverTracked is the state of a cluster that is known only by what it has left. No step changes it.
+func NeverTracked(message string) model.ClusterState {
+	return model.ClusterState{Phase: model.Pending, Incarnation: 1, Tracking: model.Untracked, Cause: model.CauseUntracked, Message: message}
 }
 
 // takeRun: Collecting ⇄ Blocked → Removed.

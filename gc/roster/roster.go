@@ -119,3 +119,13 @@ func List(ctx context.Context, conn *kube.Conn, namespace string) (clusters []*v
 	}
 	return clusters, nil
 }
+
+// All returns the TrackedClusters, in no order.
+func (r *Roster) All() (clusters []*v1alpha1.TrackedCluster) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	for _, e := range r.entries {
+		clusters = append(clusters, e.TrackedCluster)
+	}
+	return clusters
+}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unique"
 
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -56,13 +57,13 @@ func (s *scanner) listAll(ctx context.Context) {
 		}
 		_ = lists.Wait() // each error has gone with its kind
 	}()
-	s.faults = map[model.GroupKind]error{}
 	for p := range pages {
 		if p.err != nil {
 			s.faults[p.kind.GroupKind] = p.err
 		}
 		for i := range p.items {
-			s.see(p.kind, &p.items[i])
+			item := &p.items[i]
+			s.see(string(item.UID), cluesIn(p.kind.GroupKind, item), func() *model.Meta { return observe.MetaOf(p.kind, item) })
 		}
 	}
 }
@@ -97,25 +98,52 @@ type suspect struct {
 	attributions []*attribution
 }
 
-func (s *scanner) see(kind *model.Kind, item *metav1.PartialObjectMetadata) {
+// clue is what one object shows of one system.
+type clue struct {
+	// system is its place in preset.All.
+	system int
+	signs  preset.Signs
+	// attribution is zero unless the object carries the system's marker. A fleet's objects share few.
+	attribution unique.Handle[preset.Attribution]
+}
+
+var presets = preset.All()
+
+func cluesIn(kind model.GroupKind, item metav1.Object) (clues []clue) {
+	o := preset.ObjectOf(kind, item)
+	for i, p := range presets {
+		c := clue{system: i, signs: p.Signs(o)}
+		attribution, marked := p.Attribution(o)
+		if marked {
+			c.attribution = unique.Make(attribution)
+		}
+		if marked || !c.signs.Empty() {
+			clues = append(clues, c)
+		}
+	}
+	return clues
+}
+
+// see calls meta only if the object may have been left behind.
+func (s *scanner) see(uid string, clues []clue, meta func() *model.Meta) {
 	s.listed++
-	o := preset.ObjectOf(kind.GroupKind, item)
 	var attributions []*attribution
-	for _, system := range s.systems {
-		system.census.Add(o)
-		if c := system.attributionOn(o); c != nil {
-			attributions = append(attributions, c)
+	for _, c := range clues {
+		system := s.systems[c.system]
+		system.census.AddSigns(c.signs)
+		if c.attribution != (unique.Handle[preset.Attribution]{}) {
+			attributions = append(attributions, system.attributionFor(c.attribution.Value()))
 		}
 	}
 	if len(attributions) == 0 {
 		return
 	}
 	if i := slices.IndexFunc(attributions, (*attribution).alive); i >= 0 {
-		s.standing[string(item.UID)] = attributions[i]
+		s.standing[uid] = attributions[i]
 	} else if !slices.ContainsFunc(attributions, func(c *attribution) bool { return c.system.blind == "" }) {
-		s.standing[string(item.UID)] = attributions[0]
+		s.standing[uid] = attributions[0]
 	} else {
-		m := observe.MetaOf(kind, item)
+		m := meta()
 		s.suspects = append(s.suspects, suspect{m, attributions})
 		for _, c := range attributions {
 			c.newest = max(c.newest, m.Created)
@@ -136,7 +164,8 @@ func (s *scanner) warnings() (warnings []string) {
 		warnings = append(warnings, err.Error())
 	}
 	slices.Sort(warnings)
-	if slices.Sort(denied); len(denied) > 0 {
+	slices.Sort(denied)
+	if len(denied) > 0 {
 		warnings = append(warnings, "this identity may not list "+strings.Join(denied, ", "))
 	}
 	return warnings

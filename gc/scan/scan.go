@@ -1,5 +1,6 @@
 // Package scan finds what has already leaked on one API server, with no daemon
-// and no history. Run only reads. A Cleaning deletes, through gc/collect.
+// and no history. Run only reads. A Cleaning deletes, through gc/collect. A
+// Monitor is the same search within the daemon, which only reports.
 package scan
 
 import (
@@ -151,21 +152,27 @@ type scanner struct {
 	faults   map[model.GroupKind]error
 }
 
+func newScanner(o Options, catalog *kube.Catalog) *scanner {
+	s := &scanner{Options: o, catalog: catalog, began: time.Now(), standing: map[string]*attribution{}, faults: map[model.GroupKind]error{}}
+	for _, p := range presets {
+		s.systems = append(s.systems, newSystem(p, catalog))
+	}
+	return s
+}
+
 // Run lists the metadata of every object once, and sends nothing but GETs.
 func Run(ctx context.Context, o Options) (*Report, error) {
 	if err := o.Validate(); err != nil {
 		return nil, err
 	}
-	s := &scanner{Options: o, began: time.Now(), standing: map[string]*attribution{}}
-	var err error
-	if s.catalog, err = o.Conn.Discover(ctx, nil); err != nil {
+	catalog, err := o.Conn.Discover(ctx, nil)
+	if err != nil {
 		return nil, err
 	}
-	if s.id, s.idErr = o.Conn.Identify(ctx, nil); s.idErr != nil && !kube.Denied(s.idErr) {
+	s := newScanner(o, catalog)
+	s.id, s.idErr = o.Conn.Identify(ctx, nil)
+	if s.idErr != nil && !kube.Denied(s.idErr) {
 		return nil, s.idErr
-	}
-	for _, p := range preset.All() {
-		s.systems = append(s.systems, newSystem(p, s.catalog))
 	}
 	s.listAll(ctx)
 	for _, system := range s.systems {

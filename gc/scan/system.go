@@ -11,6 +11,7 @@ import (
 
 	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
@@ -64,11 +65,7 @@ func newSystem(p preset.Preset, catalog *kube.Catalog) *system {
 	return s
 }
 
-func (s *system) attributionOn(o preset.Object) *attribution {
-	found, ok := s.Attribution(o)
-	if !ok {
-		return nil
-	}
+func (s *system) attributionFor(found preset.Attribution) *attribution {
 	s.marked++
 	if s.attributions[found] == nil {
 		s.attributions[found] = &attribution{Attribution: found, system: s}
@@ -80,14 +77,18 @@ func (s *system) attributionOn(o preset.Object) *attribution {
 // as when both are in one manifest. Timestamps have one-second steps.
 const settleTime = 3 * time.Second
 
-// settle decides, after the list, whether a missing anchor means anything.
-func (s *scanner) settle(ctx context.Context, system *system) {
+func (s *scanner) noteBlindness(system *system) {
 	for _, kind := range system.census.Kinds() {
 		if err := s.faults[kind]; err != nil {
 			system.blind = cmp.Or(system.blind, "its anchors cannot be read: "+err.Error())
 		}
 	}
 	system.blind = cmp.Or(system.blind, system.census.Elsewhere())
+}
+
+// settle decides, after the list, whether a missing anchor means anything.
+func (s *scanner) settle(ctx context.Context, system *system) {
+	s.noteBlindness(system)
 	var newest int64
 	for _, c := range system.attributions {
 		if !c.alive() {
@@ -100,10 +101,7 @@ func (s *scanner) settle(ctx context.Context, system *system) {
 	var err error
 	if settled := time.Unix(newest, 0).Add(settleTime); settled.After(s.began) {
 		// The lists are not one snapshot: the cluster may have been installed between them.
-		select {
-		case <-ctx.Done():
-		case <-time.After(min(settleTime, time.Until(settled))):
-		}
+		pace.Sleep(ctx, min(settleTime, time.Until(settled)))
 		err = s.count(ctx, system.census)
 	} else {
 		err = s.checkCRDs(ctx, system.census)

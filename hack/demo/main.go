@@ -3,7 +3,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -30,7 +32,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 	err := run(ctx, os.Args[1])
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -53,12 +56,18 @@ func run(ctx context.Context, binary string) error {
 		return err
 	}
 	defer plane.Stop()
-	if d.conn, err = kube.Connect(plane.Config); err != nil {
+	d.conn, err = kube.Connect(plane.Config)
+	if err != nil {
+		return err
+	}
+	webhook, err := controlplane.FreeAddress()
+	if err != nil {
 		return err
 	}
 	d.data = filepath.Join(plane.Dir, "data")
 	var log strings.Builder
-	daemon := exec.Command(binary, "serve", "--kubeconfig", plane.Kubeconfig, "--data-dir", d.data, "--namespace", world.Home)
+	daemon := exec.Command(binary, "serve", "--kubeconfig", plane.Kubeconfig, "--data-dir", d.data, "--namespace", world.Home,
+		"--webhook-listen", webhook, "--webhook-url", "https://"+webhook)
 	daemon.Stderr = &log
 	exited, err := controlplane.StartChild(daemon)
 	if err != nil {
@@ -66,16 +75,17 @@ func run(ctx context.Context, binary string) error {
 	}
 	d.tell()
 	_ = daemon.Process.Kill() // it may have ended by itself, and the log then says why
-	if <-exited; d.err != nil && ctx.Err() == nil {
+	<-exited
+	if d.err != nil && ctx.Err() == nil {
 		return fmt.Errorf("%w\nthe daemon's log:\n%s", d.err, &log)
 	}
 	return d.err
 }
 
 func (d *demo) tell() {
-	anchor, tc := world.ConfigMap(world.Home, "dev"), world.TrackedCluster(world.Home, "dev")
+	anchor, tc := world.ConfigMap(world.Home, "dev"), world.TrackedCluster(world.Home, "dev").With("spec: {removal: {protect: true}}")
 	marker := fmt.Sprintf("metadata: {labels: {%s: dev}}", world.Marker)
-	d.say("Tracking the cluster dev, which lives as long as the ConfigMap %s/dev", world.Home)
+	d.say("Tracking the cluster dev, which lives as long as its anchor, the protected ConfigMap %s/dev", world.Home)
 	d.create(world.Stranger, anchor, tc)
 	d.awaitPhase(tc, model.Active)
 
@@ -94,19 +104,40 @@ func (d *demo) tell() {
 		return err
 	})
 
+	d.say("It also creates a claim that the anchor owns, and a Deployment that Argo CD then takes over")
+	claim, shop := world.Claim(world.Home, "data"), world.Deployment("team-a", "shop", 0).With("%s", marker)
+	d.try("read the anchor", func() error {
+		live, err := d.resource(anchor).Get(d.ctx, anchor.GetName(), metav1.GetOptions{})
+		if err == nil {
+			claim = claim.With("%s", marker).OwnedBy(&world.Object{Unstructured: live})
+		}
+		return err
+	})
+	d.create(world.Manager, claim, shop)
+	d.try("hand shop over", func() error {
+		tracked := shop.With(`metadata: {annotations: {argocd.argoproj.io/tracking-id: "shop:apps/Deployment:team-a/shop"}}`)
+		_, err := d.resource(shop).Apply(d.ctx, shop.GetName(), tracked.Unstructured, metav1.ApplyOptions{FieldManager: "argocd-controller", Force: true})
+		return err
+	})
+
 	d.say("Someone else creates a PriorityClass of their own, and puts a Secret in team-a")
 	bystanders := []*world.Object{world.PriorityClass("bystander", 500), world.Make("v1", "Secret", "team-a", "billing")}
 	d.create(world.Stranger, bystanders...)
-	d.command("plan", "dev")
 
-	d.say("The cluster goes: its anchor is deleted")
-	d.try("delete the anchor", func() error { return d.resource(anchor).Delete(d.ctx, "dev", metav1.DeleteOptions{}) })
+	d.say("The cluster goes")
+	d.command("remove", "dev", "--now", "--yes")
 	d.awaitPhase(tc, model.Removed)
 	d.command("receipt", "dev")
 
 	d.say("Asking the API server itself")
-	d.expect("gone", append(ours, settings))
-	d.expect("still there", append(bystanders, shared, coredns))
+	d.try("wait for the anchor to go", func() error {
+		if _, err := d.resource(anchor).Get(d.ctx, anchor.GetName(), metav1.GetOptions{}); !kube.Absent(err) {
+			return cmp.Or(err, errors.New("it is still there"))
+		}
+		return nil
+	})
+	d.expect("gone", append(ours, settings, anchor))
+	d.expect("still there", append(bystanders, shared, coredns, shop, claim))
 }
 
 func (d *demo) say(format string, args ...any) {
@@ -125,7 +156,8 @@ func (d *demo) try(what string, step func() error) {
 		last = step()
 		return last == nil, nil
 	})
-	if d.err = d.ctx.Err(); d.err == nil && err != nil {
+	d.err = d.ctx.Err()
+	if d.err == nil && err != nil {
 		d.err = fmt.Errorf("%s: %w", what, last)
 	}
 }
@@ -185,7 +217,8 @@ func (d *demo) expect(want string, objects []*world.Object) {
 		case live.GetDeletionTimestamp() != nil:
 			state = "terminating"
 		}
-		if fmt.Printf("%-12s %s\n", state, kindOf(o).Named(o.GetNamespace(), o.GetName())); state != want {
+		fmt.Printf("%-12s %s\n", state, kindOf(o).Named(o.GetNamespace(), o.GetName()))
+		if state != want {
 			d.err = fmt.Errorf("%s should be %s", o, want)
 		}
 	}

@@ -18,7 +18,6 @@ import (
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/internal/version"
 	"inventoryd.dev/inventoryd/store"
-	"inventoryd.dev/inventoryd/sync/discover"
 	"inventoryd.dev/inventoryd/sync/mirror"
 	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
@@ -131,13 +130,7 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 	}
 	d.always = append(d.always, d.tendStore)
 	d.leading = append(d.leading, d.controller.Run)
-	if len(d.Discover) > 0 {
-		d.leading = append(d.leading, func(ctx context.Context) error {
-			return discover.Run(ctx, discover.Options{
-				Config: d.home.Config, Namespace: d.Namespace, Namespaces: d.Namespaces, Presets: d.Discover, Shard: d.Shard, Log: d.Log,
-			})
-		})
-	}
+	d.addDiscovery()
 	return nil
 }
 

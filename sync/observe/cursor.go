@@ -12,8 +12,8 @@ import (
 const (
 	// cursorLife is longer than any server keeps events.
 	cursorLife = 24 * time.Hour
-	// idleCursorEvery is how often a cursor is written that only bookmarks have moved.
-	idleCursorEvery = time.Minute
+	// idleCursorEvery is how often the cursors are written while only bookmarks and Leases move them.
+	idleCursorEvery = time.Hour
 )
 
 func (s *Session) cursorName(key feedKey) string {
@@ -47,12 +47,16 @@ func (h *Hub) SaveCursors() {
 	for _, s := range h.openSessions() {
 		s.mu.Lock()
 		var moved []*feed
+		due := false
 		for _, f := range s.feeds {
-			if f.version != "" && f.version != f.saved && (f.heard.After(f.savedAt) || time.Since(f.savedAt) > idleCursorEvery) {
+			if f.version != "" && f.version != f.saved {
 				moved = append(moved, f)
+				due = due || (f.heard.After(f.savedAt) && f.kind.GroupKind != model.Lease) || time.Since(f.savedAt) > idleCursorEvery
 			}
 		}
-		s.saveCursors(moved)
+		if due {
+			s.saveCursors(moved)
+		}
 		s.mu.Unlock()
 	}
 }

@@ -191,7 +191,7 @@ func (s sighting) changeOfTies(tx *store.Tx, r *model.Record, p *origin.Parent) 
 	case lost == "":
 		return nil
 	case keptMarker && p != nil && r.Origin == model.Derived && !s.descendsFromOurs(tx, r):
-		return s.judged(origin.Verdict{Origin: model.Adopted, Evidence: "it came from an object that is not the system's, and was given to " + p.Ref.String()}, p)
+		return s.judged(origin.Verdict{Origin: model.Adopted, Evidence: "it came from an object that is not the system's, and was given to " + p.String()}, p)
 	case keptMarker && (p != nil || (now.Marked && r.Origin != model.Derived)):
 		return new(s.event(model.EventRelinked, now))
 	}

@@ -75,6 +75,7 @@ type history struct {
 	// controller is nil if it has no recorded owner. younger makes that owner so.
 	controller *bool
 	younger    bool
+	ownerKind  string
 	// clusterAfter is how many seconds after the object its cluster's anchor was created.
 	clusterAfter int64
 	writers      entries
@@ -99,7 +100,7 @@ func (h history) judge(m *model.Meta) origin.Verdict {
 	s := origin.Sighting{Meta: m, Rules: match.Compile(model.Key{}, &v1alpha1.Spec{Match: []v1alpha1.Rule{*cmp.Or(h.rule, &labelled)}}, nil)}
 	s.Rules.ClusterCreated = birth + h.clusterAfter
 	if h.controller != nil {
-		s.Parent = &origin.Parent{Record: &model.Record{Ref: model.Ref{UID: "owner"}, Facts: model.Facts{Created: birth}}}
+		s.Parent = &origin.Parent{Record: &model.Record{Ref: model.Ref{UID: "owner", Kind: h.ownerKind}, Facts: model.Facts{Created: birth}}}
 	}
 	if h.younger {
 		s.Parent.Created += 60
@@ -127,6 +128,7 @@ func TestEvidence(t *testing.T) {
 			"a name, shortly before its cluster":             {rule: &named, clusterAfter: 60, writers: entries{wrote("system", 0, "", data)}},
 		},
 		model.Derived: {
+			"a plugin's object for a Pod": {unmarked: true, controller: new(false), ownerKind: "Pod", writers: entries{wrote("cni", 0, ref, data)}},
 			"born of a controller":        {born: true, controller: new(false), writers: entries{wrote(kcm, 0, marker+","+ref, data)}},
 			"listed under its controller": {unmarked: true, controller: new(true), writers: entries{wrote(kcm, 60, ref, data), wrote("cni", 0, note, "")}},
 		},
@@ -138,6 +140,7 @@ func TestEvidence(t *testing.T) {
 			"taken over by a controller":         {unmarked: true, controller: new(true), writers: entries{wrote("kubectl", 0, "", data), wrote(kcm, 60, ref, "")}},
 		},
 		model.Unproven: {
+			"listed under a mere owner":                {unmarked: true, controller: new(false), writers: entries{wrote("other", 0, ref, data)}},
 			"born as a copy":                           {born: true, writers: entries{wrote("replicator", 0, marker, data)}},
 			"born as a copy under neverAdopts":         {born: true, rule: &neverAdopts, writers: entries{wrote("velero", 0, "", data), wrote("system", 0, marker, "")}},
 			"born with no entries":                     {born: true, rule: &named},

@@ -92,26 +92,26 @@ func (s Sighting) byParent() Verdict {
 	case p.Source == nil:
 		return s.byOwner()
 	case m.Provisioned:
-		return derived("it was provisioned for " + p.Ref.String())
+		return derived("it was provisioned for " + p.String())
 	case p.Source.Mention == nil:
-		return derived("Kubernetes made it for " + p.Ref.String())
+		return derived("Kubernetes made it for " + p.String())
 	}
 	switch creator := whoCreated(m, p.Source.Makers, 0); {
 	case creator.party == another:
-		return adopted(creator.words + ", and then taken over for " + p.Ref.String())
+		return adopted(creator.words + ", and then taken over for " + p.String())
 	case creator.party == unknown:
-		return unproven("it names " + p.Ref.String() + ", but " + creator.words)
+		return unproven("it names " + p.String() + ", but " + creator.words)
 	case p.Created > m.Created:
-		return unproven("it names " + p.Ref.String() + ", but is older than that")
+		return unproven("it names " + p.String() + ", but is older than that")
 	default:
-		v := derived("it was made for " + p.Ref.String() + ": " + creator.words)
+		v := derived("it was made for " + p.String() + ": " + creator.words)
 		v.Firm = creator.lasting
 		return v
 	}
 }
 
 func (s Sighting) byOwner() Verdict {
-	m, first, owner := s.Meta, s.Meta.First(), s.Parent.Ref.String()
+	m, first, owner := s.Meta, s.Meta.First(), s.Parent.String()
 	if m.Born {
 		return derived("a watch saw it created with the owner " + owner)
 	}
@@ -135,8 +135,9 @@ func (s Sighting) byOwner() Verdict {
 		return unproven("it is older than its owner " + owner)
 	case ref.Controller && (creator.party == suspect || !contested):
 		return derived("its controller is " + owner + ", which is no younger")
-	// A network plugin names its object after the Pod, and goes on writing to it.
-	case creator.party == suspect && (slices.ContainsFunc(setters, atBirth) || m.Name == s.Parent.Name):
+	// A person may give an object of theirs an owner at once. A network plugin
+	// makes its own for a Pod, or names it after the Pod and goes on writing to it.
+	case creator.party == suspect && s.Parent.GroupKind() == model.Pod && (slices.ContainsFunc(setters, atBirth) || m.Name == s.Parent.Name):
 		return derived("it was made with the owner " + owner + ": " + creator.words)
 	}
 	return unproven("nothing shows that it had the owner " + owner + " from the start")

@@ -127,22 +127,42 @@ func (c *Census) Doubt(attribution Attribution, written int64) string {
 	return c.preset.doubt
 }
 
+// Signs are what one object shows of a system's clusters. They hold little of it but names.
+type Signs struct {
+	vouchers  []voucher
+	written   int64
+	elsewhere string
+}
+
+// Empty tells whether the object shows nothing.
+func (s Signs) Empty() bool { return len(s.vouchers) == 0 && s.elsewhere == "" }
+
+// Signs reads an object of any kind.
+func (p Preset) Signs(o Object) (s Signs) {
+	if p.elsewhere != nil {
+		s.elsewhere = p.elsewhere(o)
+	}
+	if p.vouch != nil {
+		s.vouchers = p.vouch(o)
+	} else if o.GroupKind == p.Anchor.GroupKind {
+		s.vouchers = []voucher{{alive: exactly(Cluster{o.Namespace, o.Name})}, {alive: anyNamed(o.Name)}}
+	}
+	if len(s.vouchers) > 0 {
+		s.written = o.written()
+	}
+	return s
+}
+
 // Add counts an object. A caller may add all that it sees.
-func (c *Census) Add(o Object) {
-	if c.elsewhere == "" && c.preset.elsewhere != nil {
-		c.elsewhere = c.preset.elsewhere(o)
-	}
-	if c.preset.vouch == nil {
-		if o.GroupKind == c.preset.Anchor.GroupKind {
-			c.alive[exactly(Cluster{o.Namespace, o.Name})] = true
-			c.alive[anyNamed(o.Name)] = true
-		}
-		return
-	}
-	for _, v := range c.preset.vouch(o) {
+func (c *Census) Add(o Object) { c.AddSigns(c.preset.Signs(o)) }
+
+// AddSigns is Add for an object that was read earlier.
+func (c *Census) AddSigns(s Signs) {
+	c.elsewhere = cmp.Or(c.elsewhere, s.elsewhere)
+	for _, v := range s.vouchers {
 		switch {
 		case v.ended != key{}:
-			c.ended[v.ended] = max(c.ended[v.ended], o.written())
+			c.ended[v.ended] = max(c.ended[v.ended], s.written)
 		case v.provided == key{}:
 			c.alive[v.alive] = true
 		default:

@@ -39,12 +39,13 @@ func (p *Plane) startEtcd(ctx context.Context, path string) (string, error) {
 	member := rand.Text()
 	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
 
+	p.etcdDir = p.file("etcd-" + member)
 	return clientURL, p.run(ctx, command{
 		name: etcd,
 		path: path,
 		args: []string{
 			"--name=" + member,
-			"--data-dir=" + p.file("etcd-"+member),
+			"--data-dir=" + p.etcdDir,
 			"--listen-client-urls=" + clientURL,
 			"--advertise-client-urls=" + clientURL,
 			"--listen-peer-urls=" + peerURL,

@@ -44,6 +44,7 @@ type Plane struct {
 
 	authority *tls.Certificate
 	token     string
+	etcdDir   string
 	processes []*process
 	stop      sync.Once
 }

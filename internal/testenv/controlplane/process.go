@@ -28,6 +28,7 @@ type command struct {
 
 // process is a running command.
 type process struct {
+	command
 	cmd    *exec.Cmd
 	exited <-chan struct{}
 }
@@ -62,7 +63,7 @@ func spawn(c command, logPath string) (*process, error) {
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), configuresPrograms), c.env...)
 	exited, err := StartChild(cmd)
-	return &process{cmd: cmd, exited: exited}, err
+	return &process{command: c, cmd: cmd, exited: exited}, err
 }
 
 // StartChild starts a command that does not outlive this process, and returns a
@@ -77,7 +78,8 @@ func StartChild(cmd *exec.Cmd) (<-chan struct{}, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // cmd.ProcessState has the result
 		}
 	}()

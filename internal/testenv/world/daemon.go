@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
+	"inventoryd.dev/inventoryd/model"
 )
 
 // process is `inventoryd serve` and its folder, across restarts.
@@ -182,6 +183,9 @@ func (d *Daemon) Post(path string, in any) {
 type Row struct {
 	UID, Group, Kind, Namespace, Name            string
 	Origin, State, Action, Outcome, Reason, Type string
+	Evidence, WasToStay                          string
+	GoesWith                                     *model.Ref
+	Anchor                                       bool
 	Detail, User                                 string
 	Seq                                          uint64
 }

@@ -125,6 +125,14 @@ func (k *Kube) Patch(manager string, o *Object, format string, args ...any) *Obj
 	return &Object{patched}
 }
 
+// Apply is a forced server-side apply under a field manager.
+func (k *Kube) Apply(manager string, o *Object) *Object {
+	k.t.Helper()
+	applied, err := k.Resource(o).Apply(context.Background(), o.GetName(), o.Unstructured, metav1.ApplyOptions{FieldManager: manager, Force: true})
+	require.NoError(k.t, err, "apply %s", o)
+	return &Object{applied}
+}
+
 // TryDelete sends a DELETE by name, and returns the answer.
 func (k *Kube) TryDelete(o *Object) error {
 	return k.Resource(o).Delete(context.Background(), o.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})

@@ -24,3 +24,13 @@ metadata:
   name: extra
 data: {key: value}
 {{- end }}
+
+{{- if .Values.hook }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hook
+  annotations: {helm.sh/hook: pre-install}
+data: {key: value}
+{{- end }}
