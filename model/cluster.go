@@ -61,6 +61,8 @@ type AnchorNotes struct {
 	Uninstalling bool `cbor:"4,keyasint,omitempty"`
 	// Hooks are those that the release's records have listed.
 	Hooks []Hook `cbor:"5,keyasint,omitempty"`
+	// FirstDeployed is when they say that it was, in Unix seconds.
+	FirstDeployed int64 `cbor:"6,keyasint,omitempty"`
 }
 
 // Hook is an object that Helm creates for a release, and does not mark as the release's.

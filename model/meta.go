@@ -181,6 +181,8 @@ func (s *Sight) OwnedBy(uid string) bool {
 type KeepMarker struct {
 	Key     string
 	Writers WriterSet
+	// Exact is true for an annotation in lower case, which is sure to count for its own tool too.
+	Exact bool
 }
 
 // Meta is what inventoryd keeps of a live object. It never changes once shared.
@@ -196,6 +198,8 @@ type Meta struct {
 	Keep       []KeepMarker
 	// Source is the UID of the original, on a copy of the built-in syncer.
 	Source string
+	// ClaimTemplates are the names of a StatefulSet's.
+	ClaimTemplates []string
 	// Pruner is set on a deployer's object.
 	Pruner *Pruner
 	Sight

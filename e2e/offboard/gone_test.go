@@ -109,3 +109,15 @@ func (m muted) Write(p []byte) (int, error) {
 }
 
 func (m muted) Unwrap() http.ResponseWriter { return m.ResponseWriter }
+
+func TestAMoveDuringARestartCallsARequestedRemovalOff(t *testing.T) {
+	s := start(t)
+	c := s.cluster("removal: {protect: true, gracePeriod: 1h}")
+	s.Daemon.Post(c.Path+"/remove", nil)
+	time.Sleep(cursorsSaved)
+	s.Daemon.Kill()
+	s.Patch(world.Stranger, c.Anchor, world.KeepMarker)
+	s.Delete(c.Anchor)
+	s.restart()
+	c.AwaitCondition(v1alpha1.ConditionAnchored, false, "AnchorMoved")
+}

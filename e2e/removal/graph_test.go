@@ -63,6 +63,7 @@ func TestWhatStaysKeepsAllThatItNeeds(t *testing.T) {
 	}
 	c.Delete(hook)
 	c.AwaitGone(needed[len(needed)-2:]...)
+	c.AssertAlive(needed[:len(needed)-2]...) // the sweep has had its turn
 }
 
 func TestAFinalizerDoesNotGetToTakeWhatStays(t *testing.T) {

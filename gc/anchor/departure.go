@@ -41,7 +41,11 @@ func (h *history) see(i int, change observe.Change) {
 		h.witnessed, h.leftMoving = map[string]bool{}, map[int]bool{}
 	}
 	if change.Gone {
-		h.leftMoving[i], h.witnessed[change.UID] = change.Moving, change.Witnessed
+		h.witnessed[change.UID] = change.Witnessed
+		// What only a list shows gone comes as an earlier version, which may be from before the marker.
+		if change.Witnessed || change.Moving {
+			h.leftMoving[i] = change.Moving
+		}
 	} else {
 		delete(h.leftMoving, i)
 		delete(h.witnessed, change.UID)
@@ -85,12 +89,7 @@ func (w *Watcher) noteAlive(reading *Reading, newsBefore int) {
 func (w *Watcher) ForgetMoves() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for i := range w.anchors {
-		if w.leftMoving == nil {
-			w.witnessed, w.leftMoving = map[string]bool{}, map[int]bool{}
-		}
-		w.leftMoving[i] = false
-	}
+	clear(w.leftMoving)
 }
 
 func (w *Watcher) takeNotes(s *Sighting) {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -65,7 +66,11 @@ func (w *Watcher) readHooks(ctx context.Context, identity *kube.Conn, s *Sightin
 			if err != nil && !kube.Absent(err) && !kube.Denied(err) {
 				return err
 			}
-			for _, hook := range hooksIn(record, m.Namespace) {
+			hooks, firstDeployed := decodeRecord(record, m.Namespace)
+			if s.Notes.FirstDeployed == 0 && !firstDeployed.IsZero() {
+				s.Notes.FirstDeployed = min(firstDeployed.Unix(), m.Created) // that is by the clock of whoever ran Helm
+			}
+			for _, hook := range hooks {
 				if !slices.Contains(s.Notes.Hooks, hook) && len(s.Notes.Hooks) < mostHooks {
 					s.Notes.Hooks = append(slices.Clone(s.Notes.Hooks), hook)
 				}
@@ -95,17 +100,20 @@ func readRecord(ctx context.Context, identity *kube.Conn, m *model.Meta) (io.Rea
 // largestRelease bounds what a record of 1 MiB may unpack to.
 const largestRelease = 64 << 20
 
-// hooksIn reads a record: JSON, zipped, in base64. What is no record lists none.
-func hooksIn(record io.Reader, namespace string) (hooks []model.Hook) {
+// decodeRecord reads a record: JSON, zipped, in base64. What is no record lists none.
+func decodeRecord(record io.Reader, namespace string) (hooks []model.Hook, firstDeployed time.Time) {
 	unzipped, err := gzip.NewReader(base64.NewDecoder(base64.StdEncoding, record))
 	if err != nil {
-		return nil
+		return nil, time.Time{}
 	}
 	var release struct {
 		Hooks []struct{ Manifest string }
+		Info  struct {
+			FirstDeployed metav1.Time `json:"first_deployed"`
+		}
 	}
 	if json.NewDecoder(io.LimitReader(unzipped, largestRelease)).Decode(&release) != nil {
-		return nil
+		return nil, time.Time{}
 	}
 	for _, hook := range release.Hooks {
 		var o metav1.PartialObjectMetadata
@@ -116,5 +124,5 @@ func hooksIn(record io.Reader, namespace string) (hooks []model.Hook) {
 		name := model.GroupKind(o.GroupVersionKind().GroupKind()).Named(cmp.Or(o.Namespace, namespace), o.Name)
 		hooks = append(hooks, model.Hook{Ref: name, Events: o.Annotations[preset.HelmHook]})
 	}
-	return hooks
+	return hooks, release.Info.FirstDeployed.Time
 }

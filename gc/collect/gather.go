@@ -118,7 +118,7 @@ func (g *gathering) readBodies(ctx context.Context) (err error) {
 		// A binding's subjects tell whether it grants the identity in use.
 		wanted = slices.DeleteFunc(slices.Clone(candidates), func(m *model.Meta) bool { return !isBinding(m) })
 		if !g.IgnoreNeeds {
-			wanted = append(wanted, graph.BodiesFor(view, candidates)...)
+			wanted = append(wanted, graph.BodiesFor(graph.Known{Index: view, Records: g.records}, candidates)...)
 		}
 	})
 	// What could use an object of a failing kind waits anyway.

@@ -25,7 +25,7 @@ func (g *gathering) standingTakeOvers(all []plan.TakeOver, deleted deletedDeploy
 		case target.Kind == "":
 			return t.Writers&spokenFor != 0
 		case t.WhileItLives:
-			return !g.survey.Serves(target.GroupKind()) || g.survey.Fault(target) == nil || !g.session.Covers(target.Namespace)
+			return !g.survey.Serves(target.GroupKind()) || g.survey.Fault(target) == nil
 		default:
 			return deleted.has(target)
 		}

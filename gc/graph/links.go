@@ -48,6 +48,7 @@ var (
 		Owner, Content, Instance, Prune,
 		{Sort: Takes, Verb: "would take along", from: is(model.ServiceAccount), to: cascading(mentioning)},
 		{Sort: Takes, Verb: "would have Kubernetes delete", from: is(model.PersistentVolumeClaim), to: cascading(reclaimedVolumes)},
+		{Sort: Takes, Verb: "would have Kubernetes delete", from: is(model.Service), to: cascading(othersEndpoints)},
 		{Sort: Takes, Verb: "has a finalizer whose operator may delete", from: isOperated, to: cascading(volumesBelow)},
 	}
 	needs = []*Link{

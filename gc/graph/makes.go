@@ -55,20 +55,23 @@ func serviceOf(x *Index, m *model.Meta) []Source {
 
 func claimsOf(k Known, set *model.Meta) (claims []*model.Meta) {
 	for claim := range k.OfKind(model.PersistentVolumeClaim, set.Namespace) {
-		if slices.Contains(setNames(claim.Name), set.Name) {
+		if hasTemplateFor(set, claim) {
 			claims = append(claims, claim)
 		}
 	}
 	return claims
 }
 
-// statefulSetOf finds none if two sets fit the claim's name.
+// statefulSetOf finds none if the templates of two sets fit the claim's name.
 func statefulSetOf(x *Index, m *model.Meta) (sources []Source) {
 	if !m.Is(model.PersistentVolumeClaim) {
 		return nil
 	}
-	for _, name := range setNames(m.Name) {
-		sources = append(sources, byKubernetes(x.Named(model.StatefulSet.Named(m.Namespace, name)))...)
+	for name := claimStem(m); name != ""; {
+		_, name, _ = strings.Cut(name, "-")
+		if set := x.Named(model.StatefulSet.Named(m.Namespace, name)); set != nil && hasTemplateFor(set, m) {
+			sources = append(sources, byKubernetes(set)...)
+		}
 	}
 	if len(sources) > 1 {
 		return nil
@@ -76,18 +79,18 @@ func statefulSetOf(x *Index, m *model.Meta) (sources []Source) {
 	return sources
 }
 
-// setNames returns each way to read a claim's name as TEMPLATE-SET-ORDINAL.
-func setNames(claim string) (names []string) {
-	stem := strings.TrimRight(claim, "0123456789")
-	rest, numbered := strings.CutSuffix(stem, "-")
-	if !numbered || stem == claim {
-		return nil
+func hasTemplateFor(set, claim *model.Meta) bool {
+	template, named := strings.CutSuffix(claimStem(claim), "-"+set.Name)
+	return named && slices.Contains(set.ClaimTemplates, template)
+}
+
+// claimStem returns TEMPLATE-SET of a claim that is called TEMPLATE-SET-ORDINAL, or else "".
+func claimStem(claim *model.Meta) string {
+	unnumbered := strings.TrimRight(claim.Name, "0123456789")
+	if stem, cut := strings.CutSuffix(unnumbered, "-"); cut && unnumbered != claim.Name {
+		return stem
 	}
-	for strings.Contains(rest, "-") {
-		_, rest, _ = strings.Cut(rest, "-")
-		names = append(names, rest)
-	}
-	return names
+	return ""
 }
 
 func mayBeMentioned(m *model.Meta) bool {
@@ -99,6 +102,10 @@ func mayBeMentioned(m *model.Meta) bool {
 func mentioned(x *Index, m *model.Meta) (sources []Source) {
 	for i, mention := range m.Mentions {
 		targets := slices.DeleteFunc(x.Mentioned(mention), func(o *model.Meta) bool { return o.Pruner != nil && o.Pruner.Remote })
+		// A volume names its claim by UID, so it is known whose it was even once the claim has gone.
+		if gone := mention.Target.Value(); len(targets) == 0 && gone.UID != "" {
+			targets = []*model.Meta{standIn(gone)}
+		}
 		if len(targets) != 1 || targets[0].UID == m.UID {
 			continue
 		}
@@ -122,4 +129,13 @@ func makersOf(m *model.Meta, mention model.Mention) []string {
 		}
 	}
 	return nil
+}
+
+func standIn(r model.Ref) *model.Meta {
+	return &model.Meta{Kind: &model.Kind{GroupKind: r.GroupKind()}, UID: r.UID, Namespace: r.Namespace, Name: r.Name}
+}
+
+// Survivors returns what still names an object that has gone by its UID: its dependents, and a claim's volume.
+func (x *Index) Survivors(gone model.Ref) []*model.Meta {
+	return append(x.Dependents(gone.UID), x.mentioning.get(gone)...)
 }

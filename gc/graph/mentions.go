@@ -23,7 +23,7 @@ type FieldWriters interface {
 
 // ReadsBody tells whether the graph needs more than the metadata of a kind's objects as they change.
 func ReadsBody(kind model.GroupKind) bool {
-	return kind == model.PersistentVolume || (kind.Kind != "" && preset.DeployerOf(kind) != nil)
+	return kind == model.PersistentVolume || kind == model.StatefulSet || (kind.Kind != "" && preset.DeployerOf(kind) != nil)
 }
 
 // Describe adds to m what its edges rest on. Of a kind for which ReadsBody is
@@ -44,7 +44,11 @@ func Describe(m *model.Meta, o metav1.Object, writers FieldWriters) {
 		return
 	}
 	spec, _ := whole.Object["spec"].(map[string]any)
-	if m.Is(model.PersistentVolume) {
+	if m.Is(model.StatefulSet) {
+		for _, template := range items(spec, "volumeClaimTemplates") {
+			m.ClaimTemplates = append(m.ClaimTemplates, text(template, "metadata", "name"))
+		}
+	} else if m.Is(model.PersistentVolume) {
 		readVolume(m, spec, annotations)
 	} else if deployer := preset.DeployerOf(m.Kind.GroupKind); deployer != nil {
 		status, _ := whole.Object["status"].(map[string]any)

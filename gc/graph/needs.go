@@ -105,7 +105,7 @@ func mayBeNamedAsAny(user, needed model.GroupKind) bool {
 }
 
 // BodiesFor returns the objects whose bodies show what needs any of the given ones.
-func BodiesFor(x *Index, objects []*model.Meta) []*model.Meta {
+func BodiesFor(x Known, objects []*model.Meta) []*model.Meta {
 	places := map[model.GroupKind]map[string]bool{}
 	wanted := map[string]*model.Meta{}
 	for _, m := range objects {
@@ -139,6 +139,13 @@ func BodiesFor(x *Index, objects []*model.Meta) []*model.Meta {
 		}
 		if needed.IsWorkload() {
 			want(model.Service, namespaces)
+		}
+	}
+	if places[model.ClusterRole] != nil {
+		for role := range x.OfKind(model.ClusterRole, "") {
+			if x.Records[role.UID] != nil {
+				wanted[role.UID] = role // it may aggregate the others
+			}
 		}
 	}
 	return slices.Collect(maps.Values(wanted))

@@ -19,7 +19,7 @@ func prunes(m *model.Meta) bool { return m.Pruner != nil && m.Pruner.Prunes && !
 func pruned(k Known, m *model.Meta) []*model.Meta {
 	spares := preset.DeployerOf(m.Kind.GroupKind).Object.Spares
 	return slices.DeleteFunc(k.Mentioning(m), func(o *model.Meta) bool {
-		return slices.ContainsFunc(o.Keep, func(marker model.KeepMarker) bool { return slices.Contains(spares, marker.Key) })
+		return slices.ContainsFunc(o.Keep, func(marker model.KeepMarker) bool { return marker.Exact && slices.Contains(spares, marker.Key) })
 	})
 }
 
@@ -38,6 +38,19 @@ func cascading(to func(Known, *model.Meta) []*model.Meta) func(Known, *model.Met
 
 func reclaimedVolumes(k Known, claim *model.Meta) []*model.Meta {
 	return slices.DeleteFunc(k.Mentioning(claim), func(volume *model.Meta) bool { return !volume.Reclaimed })
+}
+
+// othersEndpoints returns a Service's Endpoints, if someone other than Kubernetes has a stake in them.
+// Kubernetes deletes the Endpoints of that name, whoever wrote them.
+func othersEndpoints(k Known, service *model.Meta) []*model.Meta {
+	return slices.DeleteFunc(endpointsOf(k, service), func(m *model.Meta) bool {
+		if m == nil {
+			return true
+		}
+		released := k.Records[m.UID] != nil && k.Records[m.UID].ReleasedBy != ""
+		written := slices.ContainsFunc(m.Writers, func(w model.Writer) bool { return w.Counts() && w.Has(model.OwnsBody) })
+		return !released && !written && len(m.Keep) == 0
+	})
 }
 
 // isOperated leaves out a deployer's object, of which more is known, and

@@ -10,6 +10,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
 )
 
 // The kinds of error that the commands return, wrapped.
@@ -47,8 +48,10 @@ func (c *Controller) await(ctx context.Context, key model.Key) (*cluster, error)
 		default:
 		}
 		switch cl := c.cluster(key); {
-		case cl == nil && started:
+		case cl == nil && started && !c.wasNeverTracked(key):
 			return nil, failure(ErrNotFound, "there is no cluster %s", key)
+		case cl == nil && started:
+			c.wake(key, true) // the monitor has only just made its inventory
 		case cl != nil && cl.reconciled.Load():
 			return cl, nil
 		}
@@ -57,6 +60,11 @@ func (c *Controller) await(ctx context.Context, key model.Key) (*cluster, error)
 		}
 	}
 	return nil, failure(ErrUnavailable, "inventoryd has not taken up %s yet: it is starting, or waits for its Lease", key)
+}
+
+func (c *Controller) wasNeverTracked(key model.Key) bool {
+	stored, _ := store.Get(c.Store, func(tx *store.Tx) *model.Cluster { return tx.Cluster(key) })
+	return stored != nil && stored.Resource == ""
 }
 
 // command is a phase.Command on its way to a cluster's goroutine.

@@ -158,7 +158,7 @@ func (p *pass) hangUp() {
 		p.inbox.wake() // the sub-reconcilers have yet to hear of it
 	}
 	p.dropLink()
-	if p.orders.tc == nil {
+	if p.orders.tc == nil && p.journal.state.Marks == model.AsRequested {
 		p.grants.Close()
 	}
 }

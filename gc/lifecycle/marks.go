@@ -13,6 +13,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
@@ -76,10 +77,16 @@ func (p *pass) takeMarksOff(ctx context.Context) error {
 	if state.LastSpec == "" || p.grants.CheckReach(spec) != nil {
 		return nil // it never had a credential with which to put any on
 	}
-	marked := func(m *model.Meta) bool { return slices.Contains(state.MarkedAnchors, m.UID) }
 	err := p.sighting.Err
 	if err == nil {
-		err = p.unmarkAll(ctx, p.grants.Identity(), p.sighting.All(), func(m *model.Meta) bool { return marked(m) || anchor.Held(m) })
+		anchors := p.markedAmong(p.sighting.All(), true)
+		if err := p.checkShared(anchors); err != nil {
+			return err
+		}
+		if err := p.spareDependents(ctx, anchors); err != nil {
+			return err
+		}
+		err = unmarkAll(ctx, p.grants.Identity(), anchors)
 	}
 	if !access.Lost(spec, err) {
 		return err
@@ -92,37 +99,53 @@ func (p *pass) takeMarksOff(ctx context.Context) error {
 	if kube.Denied(reading.Err) {
 		return nil
 	}
-	return errors.Join(reading.Err, p.unmarkAll(ctx, p.ctl.Home, reading.All(), func(m *model.Meta) bool {
-		return marked(m) || (anchor.Held(m) && (p.grants.Trusted() || m.Namespace == p.key.Namespace))
-	}))
+	anchors := p.markedAmong(reading.All(), p.grants.Trusted())
+	if err := p.checkShared(anchors); err != nil {
+		return err
+	}
+	return errors.Join(reading.Err, unmarkAll(ctx, p.ctl.Home, anchors))
+}
+
+// markedAmong returns the anchors that this cluster has marked, and those that have the finalizer in its namespace or, if anywhere is set, in any.
+func (p *pass) markedAmong(anchors []*model.Meta, anywhere bool) []*model.Meta {
+	return slices.DeleteFunc(anchors, func(m *model.Meta) bool {
+		held := anchor.Held(m) && (anywhere || m.Namespace == p.key.Namespace)
+		return !held && !slices.Contains(p.journal.state.MarkedAnchors, m.UID)
+	})
 }
 
 var errSharedAnchor = fmt.Errorf("%w: another cluster's removal rests on the same anchor", errOrdersChanged)
 
-func (p *pass) unmarkAll(ctx context.Context, identity *kube.Conn, anchors []*model.Meta, ours func(*model.Meta) bool) (err error) {
-	anchors = slices.DeleteFunc(slices.Clone(anchors), func(m *model.Meta) bool { return !ours(m) })
-	held := slices.DeleteFunc(slices.Clone(anchors), func(m *model.Meta) bool { return !anchor.Held(m) })
-	if slices.ContainsFunc(held, p.othersRestOn) {
-		return errSharedAnchor
+// checkShared leaves an anchor's one finalizer on while another cluster's removal rests on it.
+// A cluster that lives on takes it off all the same, which calls that removal off too.
+func (p *pass) checkShared(anchors []*model.Meta) error {
+	if state := p.journal.state; state.Tracking == model.Tracked && !state.Phase.Ended() {
+		return nil
 	}
-	leaving := slices.DeleteFunc(held, func(m *model.Meta) bool { return !m.Terminating })
-	if len(leaving) > 0 && identity == p.grants.Identity() && p.journal.state.Access != model.Revoked {
-		planner := p.planner()
-		planner.Anchors.Objects = leaving
-		if err := p.executor(planner, leasePermit{&p.ctl.lease}, collect.Options{}).SpareDependents(ctx, p.home(identity)); err != nil {
-			return err
+	return p.ctl.Store.View(func(tx *store.Tx) error {
+		for other := range tx.Clusters("", model.Key{}) {
+			restsOn := func(m *model.Meta) bool { return anchor.Held(m) && slices.Contains(other.Request.Anchors, m.UID) }
+			underWay := other.Key != p.key && other.Tracking == model.Tracked && other.Request != nil && !other.Phase.Ended()
+			if underWay && slices.ContainsFunc(anchors, restsOn) {
+				return errSharedAnchor
+			}
 		}
+		return nil
+	})
+}
+
+func (p *pass) spareDependents(ctx context.Context, anchors []*model.Meta) error {
+	planner := p.planner()
+	planner.Anchors.Objects = slices.DeleteFunc(slices.Clone(anchors), func(m *model.Meta) bool { return !anchor.Held(m) || !m.Terminating })
+	if len(planner.Anchors.Objects) == 0 || p.journal.state.Access == model.Revoked {
+		return nil
 	}
+	return p.executor(planner, leasePermit{&p.ctl.lease}, collect.Options{}).SpareDependents(ctx, p.home(p.grants.Identity()))
+}
+
+func unmarkAll(ctx context.Context, identity *kube.Conn, anchors []*model.Meta) (err error) {
 	for _, m := range anchors {
 		err = errors.Join(err, anchor.Unmark(ctx, identity, m))
 	}
 	return err
-}
-
-// othersRestOn tells whether another cluster's removal needs an anchor, and so its one finalizer.
-func (p *pass) othersRestOn(m *model.Meta) bool {
-	return slices.ContainsFunc(p.ctl.all(), func(other *cluster) bool {
-		s := other.snapshot.Load()
-		return other != p.cluster && s != nil && s.Object != nil && s.Request != nil && !s.Phase.Ended() && slices.Contains(s.Request.Anchors, m.UID)
-	})
 }

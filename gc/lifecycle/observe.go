@@ -91,7 +91,7 @@ func (p *pass) question() anchor.Question {
 	state, tc, target := p.journal.state, p.orders.tc, p.orders.spec.Target
 	q := anchor.Question{
 		Notes:     state.AnchorNotes,
-		Departure: state.Phase == model.Active || (state.Tracking == model.Untracked && state.Anchoring != model.Unseen),
+		Departure: state.Anchoring != model.Unseen && (state.Tracking == model.Untracked || (state.Vacated == 0 && state.Marks != model.DeletingAnchors)),
 		Hooks:     tc != nil && len(tc.Spec.Match) == 0 && tc.Spec.Preset != nil && preset.IsHelmRelease(p.orders.spec.Anchors),
 	}
 	if target != nil && target.Server == "" {

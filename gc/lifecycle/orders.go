@@ -61,20 +61,22 @@ func (p *pass) readOrders(ctx context.Context) error {
 		p.seen.Orders = phase.OrdersDeleted
 	case state.Resource != "" && state.Resource != p.seen.Resource && state.Tracking == model.Tracked:
 		p.seen.Orders = phase.OrdersDeleted // the one that it has replaced is tidied up after first
-		p.inbox.wake()
 	case !p.ctl.handles(tc) || p.handledElsewhere(ctx, tc):
 		p.seen.Orders = phase.OrdersReassigned
 	default:
-		p.takeOrders(tc)
-		return nil
+		return p.takeOrders(tc)
 	}
-	if state.LastSpec == "" {
-		return nil
-	}
-	return json.Unmarshal([]byte(state.LastSpec), &o.spec)
+	return p.recallSpec()
 }
 
-func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) {
+func (p *pass) recallSpec() error {
+	if p.journal.state.LastSpec == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(p.journal.state.LastSpec), &p.orders.spec)
+}
+
+func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) error {
 	o := &p.orders
 	o.tc, p.seen.Orders, p.seen.Hold = tc, phase.OrdersGiven, describeHolds(tc)
 	o.lastGiven = time.Now()
@@ -83,12 +85,15 @@ func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) {
 	spec, err := preset.Resolve(tc)
 	if err != nil {
 		o.refusal = &access.Refusal{Reason: access.InvalidSpec, Message: err.Error()}
-		return
+		err := p.recallSpec()
+		o.spec.Removal = tc.Spec.Removal // its periods hold all the same
+		return err
 	}
 	o.spec = spec
 	if len(p.ctl.Namespaces) > 0 && p.grants.Trusted() && spec.ServiceAccountName == "" && spec.Target == nil {
 		o.spec.Target = &v1alpha1.Target{Namespaces: p.ctl.Namespaces} // it has no rights anywhere else
 	}
+	return nil
 }
 
 // resource returns the newest known version of the TrackedCluster, or nil.

@@ -36,7 +36,8 @@ type removalPermit struct {
 	leasePermit
 	resources *resources
 	tc        *v1alpha1.TrackedCluster
-	// sequence is the status's, as it was last written.
+	// storeID and sequence are the status's, as it was last written.
+	storeID  string
 	sequence int64
 
 	anchors anchor.Reader
@@ -56,7 +57,7 @@ const justRead = 100 * time.Millisecond
 func (p *pass) permit() collect.Permit {
 	state := p.journal.state
 	return &removalPermit{
-		leasePermit: leasePermit{&p.ctl.lease}, resources: &p.ctl.resources, tc: p.orders.tc, sequence: p.status.written,
+		leasePermit: leasePermit{&p.ctl.lease}, resources: &p.ctl.resources, tc: p.orders.tc, storeID: p.ctl.Store.ID(), sequence: p.status.written,
 		anchors: p.anchorReader(), doomed: p.sighting.Live(), crdMatters: state.Anchoring != model.Unseen && !state.Phase.Ended(),
 		awaited: p.awaitedReader(), anchorsRead: p.sighting.At, ordersRead: p.rechecked,
 	}
@@ -82,7 +83,7 @@ func (p *removalPermit) checkOrders(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !sameOrders(p.tc, live) || live.Status.Sequence < p.sequence {
+	if !sameOrders(p.tc, live) || isOlder(&live.Status, p.storeID, p.sequence) {
 		return errOrdersChanged
 	}
 	return nil

@@ -148,6 +148,9 @@ func (p *pass) step(ctx context.Context, command phase.Command, events []model.E
 		return false, err
 	}
 	p.consume(ended)
+	if p.result.State.Tracking > before.Tracking {
+		p.inbox.wake() // the next pass gives the credentials up, or takes up a TrackedCluster that has replaced this one
+	}
 	for _, t := range p.result.Transitions {
 		p.announce(t)
 	}

@@ -52,9 +52,14 @@ func (w *statusWriter) inDoubt(tc *v1alpha1.TrackedCluster) bool {
 	return tc != nil && tc.UID == w.uid && (w.doubt || w.wentBack(tc))
 }
 
-// wentBack tells whether a status is older than the last one written.
+// wentBack tells whether a TrackedCluster's status is older than the last one written.
 func (w *statusWriter) wentBack(tc *v1alpha1.TrackedCluster) bool {
-	return tc != nil && tc.UID == w.uid && tc.Status.Sequence < w.written && (tc.Status.StoreID == "" || tc.Status.StoreID == w.ctl.Store.ID())
+	return tc != nil && tc.UID == w.uid && isOlder(&tc.Status, w.ctl.Store.ID(), w.written)
+}
+
+// isOlder compares sequences only within one store.
+func isOlder(status *v1alpha1.Status, storeID string, sequence int64) bool {
+	return status.Sequence < sequence && (status.StoreID == "" || status.StoreID == storeID)
 }
 
 func (w *statusWriter) sawLive(tc *v1alpha1.TrackedCluster) {
@@ -119,7 +124,7 @@ func (w *statusWriter) write(ctx context.Context, tc *v1alpha1.TrackedCluster, j
 		status.RemoveAt = new(metav1.NewTime(state.RemoveAt.Time().Truncate(time.Second)))
 	}
 	// What the status shows of a restore stays until the store has taken it in.
-	settled := w.compared && w.published.Sequence >= w.written
+	settled := w.compared && !isOlder(w.published, w.ctl.Store.ID(), w.written)
 	if !settled {
 		status = w.published.DeepCopy()
 		status.Conditions = nil

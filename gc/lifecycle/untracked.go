@@ -42,11 +42,8 @@ func (p *pass) observeUntracked(ctx context.Context) error {
 		p.grantErr = p.grants.LoadIdentity(ctx, spec)
 	}
 	p.lookAtAnchors(ctx)
-	if justNow {
-		p.inbox.wake()
-		if p.link != nil && !handedOff {
-			p.target = connectedTo(p.link)
-		}
+	if justNow && p.link != nil && !handedOff {
+		p.target = connectedTo(p.link)
 	}
 	return nil
 }

@@ -135,6 +135,7 @@ func (m *machine) noteIdentity() {
 	if first := m.firstAnchor(); first != nil {
 		s.Anchor, s.Created = first.UID, cmp.Or(s.Created, first.Created)
 	}
+	s.Created = cmp.Or(s.Created, s.FirstDeployed)
 	if m.o.Spec.NeedsAnchorUIDs {
 		s.AnchorUIDs = remembered(s.AnchorUIDs, uidsOf(m.o.Anchors.where(func(a Anchor) bool { return a.Named }))...)
 	}

@@ -132,6 +132,8 @@ func (m *machine) followAnchors() {
 		}
 		return
 	}
+	// Anchors that inventoryd did not delete, and that nobody saw go, may have moved.
+	missed := s.Vacated == 0 && s.Marks != model.DeletingAnchors && anchors.Departure == Unwitnessed && m.o.Spec.CanMove
 	m.noteAnchors()
 	if s.Phase == model.Pending && s.Marks == model.AsRequested && m.o.Spec.Protect && slices.ContainsFunc(anchors.Objects, func(a Anchor) bool { return a.Terminating && a.Held }) {
 		s.Marks = model.DeletingAnchors // a store that was lost had got this far, and the finalizer is still inventoryd's to take off
@@ -147,6 +149,8 @@ func (m *machine) followAnchors() {
 		m.standDown(model.CauseCRDUninstalled, anchors.Detail+": that is an uninstall, not a removal")
 	case anchors.Departure == Moved && s.Marks != model.DeletingAnchors:
 		m.standDown(model.CauseAnchorMoved, "an anchor left with a keep or move marker: that is a move, not a removal")
+	case s.Phase != model.Active && missed:
+		s.Anchoring = model.Missed
 	case s.Phase != model.Active:
 	case anchors.Departure == Forgotten:
 		m.standDown(model.CauseReleaseForgotten, "the release's records were deleted with no uninstall: that is a hand-over or a repair, "+ifGone)
@@ -284,7 +288,7 @@ func (m *machine) checkDeadline() {
 		s.RemoveAt = max(s.RemoveAt, m.o.LastWrite.Add(grace)) // a system that still writes may still be in use
 	}
 	// Anchors that cannot be read or labelled do not keep it Scheduled in silence: it is Blocked on them instead.
-	ready := m.label() || now || m.o.Marking.Outcome == FailsStill
+	ready := m.label() || now || m.o.Marking.Outcome == FailsStill || m.o.Unmarking.Outcome == FailsStill
 	ready = (ready && m.readable()) || m.o.Anchors.Outcome == FailsStill
 	switch {
 	case m.now < s.RemoveAt:

@@ -30,6 +30,7 @@ func TestHasItGone(t *testing.T) {
 	type moment = []variation
 	// A nil moment lets every period pass.
 	var wait moment
+	protect := variation{"protect", func(in *input) { in.Spec.Protect = true }}
 	for name, tc := range map[string]struct {
 		spec    string
 		moments []moment
@@ -46,6 +47,7 @@ func TestHasItGone(t *testing.T) {
 		"found gone":                     {"plain", []moment{{alive}, {unwitnessed}, wait, {unwitnessed}}, model.Collecting, model.CauseCollecting, Collect},
 		"found gone, and it can move":    {"movable", []moment{{alive}, {unwitnessed}, wait, {unwitnessed}}, model.Blocked, model.CauseUnconfirmed, ""},
 		"until an operator says so":      {"movable", []moment{{alive}, {unwitnessed}, wait, {unwitnessed}, {unwitnessed, remove}}, model.Collecting, model.CauseCollecting, Collect},
+		"found gone after a request":     {"movable", []moment{{alive}, {alive, protect, refusedTry}, {unwitnessed}, wait, {unwitnessed}}, model.Blocked, model.CauseUnconfirmed, ""},
 		"a move":                         {"movable", []moment{{alive}, {moved}}, model.Pending, model.CauseAnchorMoved, ""},
 		"an uninstall of the CRD":        {"plain", []moment{{alive}, {deleted}, {kindGone}}, model.Pending, model.CauseCRDUninstalled, ""},
 		"Helm's records, by hand":        {"plain", []moment{{alive}, {forgotten}}, model.Pending, model.CauseReleaseForgotten, ""},

@@ -6,6 +6,7 @@ import (
 
 	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // Wave is a set of deletes that run at once.
@@ -63,7 +64,18 @@ func (j *judging) precedence() map[*Verdict][]*Verdict {
 			before[first] = append(before[first], then)
 		}
 	}
+	custom := map[model.GroupKind][]*Verdict{}
 	for v := range j.candidates {
+		if !v.Live.Kind.Builtin {
+			custom[v.GroupKind()] = append(custom[v.GroupKind()], v)
+		}
+	}
+	for v := range j.candidates {
+		for _, kind := range preset.AwaitedBy[v.GroupKind()] {
+			for _, user := range custom[kind] {
+				add(user, v)
+			}
+		}
 		// A derived object follows its parent, whose controller would only make it again.
 		if parent := j.lateParent(v); parent != nil {
 			add(parent, v)

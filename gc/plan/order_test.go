@@ -91,3 +91,10 @@ func TestACycleOfNeedsGoesAsOneWave(t *testing.T) {
 	pod := created(model.Pod, "ns", "pod").needing(account.needing(token))
 	assert.Equal(t, [][]string{{"pod"}, {"token", "account"}}, waves(Input{}, account, token, pod))
 }
+
+func TestWhatAFinalizerWaitsForGoesFirst(t *testing.T) {
+	custom := func(kind, name string) *Object {
+		return created(model.GroupKind{Group: "gateway.networking.k8s.io", Kind: kind}, "", name).with(func(o *Object) { o.Live.Kind.Builtin = false })
+	}
+	assert.Equal(t, [][]string{{"gateway"}, {"class"}}, waves(Input{}, finalized(custom("GatewayClass", "class"), "gateway-exists"), custom("Gateway", "gateway")))
+}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"slices"
 
 	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
@@ -68,12 +69,16 @@ func (j *judging) spread() {
 			announce(&j.verdicts[i])
 		}
 	}
-	for term := range j.proposed {
-		for i := 0; i < len(j.proposed[term]); i++ {
-			if p := j.proposed[term][i]; p.to.Action == model.Delete {
-				p.to.Action, p.to.Keep = model.Keep, p.Keep
-				announce(p.to)
-			}
+	for {
+		term := slices.IndexFunc(j.proposed[:], func(queue []proposal) bool { return len(queue) > 0 })
+		if term < 0 {
+			return
+		}
+		p := j.proposed[term][0]
+		j.proposed[term] = j.proposed[term][1:]
+		if p.to.Action == model.Delete {
+			p.to.Action, p.to.Keep = model.Keep, p.Keep
+			announce(p.to)
 		}
 	}
 }

@@ -49,3 +49,27 @@ func TestWhatAnotherDeployerTookOverStaysUnlessThatGoesToo(t *testing.T) {
 	assert.Equal(t, Keep{Reason: model.ReasonClaimedElsewhere, Detail: "taken over by Kustomization/ns/theirs"}, judge(Input{}, takenBy(theirs), theirs)["o"].Keep)
 	assert.Equal(t, model.Delete, judge(Input{}, takenBy(ours), ours)["o"].Action)
 }
+
+func TestANamespaceOfUnknownContentKeepsWhatWouldPruneIt(t *testing.T) {
+	deployer := pruning(created(kustomization, "other", "deployer"))
+	namespace := created(model.Namespace, "", "ns").with(func(o *Object) { o.Content = Content{} })
+	mention(namespace.Live, deployer.Live)
+	assert.Equal(t, model.ReasonTakesAlong, judge(Input{}, deployer, namespace)["deployer"].Reason)
+}
+
+func TestOnlyAMarkerThatTheDeployerHonoursStopsItsPruning(t *testing.T) {
+	for exact, want := range map[bool]model.Reason{true: "", false: model.ReasonTakesAlong} {
+		deployer, kept := pruning(created(kustomization, "ns", "deployer")), configMap("kept").marked()
+		kept.Live.Keep = []model.KeepMarker{{Key: "kustomize.toolkit.fluxcd.io/prune", Exact: exact}}
+		mention(kept.Live, deployer.Live)
+		assert.Equal(t, want, judge(Input{}, deployer, kept)["deployer"].Reason)
+	}
+}
+
+func TestAServiceStaysForEndpointsThatAPersonWrote(t *testing.T) {
+	for byKubernetes, want := range map[bool]model.Reason{true: "", false: model.ReasonTakesAlong} {
+		endpoints := foreign(model.Endpoints, "ns", "web")
+		endpoints.Live.UID, endpoints.Live.Writers = "endpoints", []model.Writer{{Owns: model.OwnsBody, Kubernetes: byKubernetes}}
+		assert.Equal(t, want, judge(Input{}, created(model.Service, "ns", "web"), endpoints)["web"].Reason)
+	}
+}

@@ -65,7 +65,7 @@ func (m *Monitor) newLeaks(tx *store.Tx, key model.Key, c *Cluster, open map[str
 		}
 		open[f.UID] = true
 		known := tx.Record(key, f.UID)
-		if known != nil && known.Leaked() {
+		if known != nil && (known.Leaked() || known.ReleasedBy != "") {
 			continue
 		}
 		e := model.Event{Type: model.EventFor(f.Origin), Cluster: key, Object: f.Ref, Facts: new(f.Facts)}

@@ -65,7 +65,7 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 			}
 			if err := cmd.Wait(); interruptAt == "" {
 				assert.NoError(t, err)
-				assert.Regexp(t, "^still there .*coredns", last)
+				assert.Regexp(t, "^still there .*PersistentVolumeClaim", last)
 			} else {
 				assert.EqualError(t, err, "exit status 1")
 			}

@@ -39,7 +39,7 @@ func MetaOf(kind *model.Kind, o metav1.Object) *model.Meta {
 			writers := writersOf(k)
 			m.Fields = append(m.Fields, model.Field{Mark: mark(k, v), Writers: writers})
 			if model.IsKeepMarker(k, v) {
-				m.Keep = append(m.Keep, model.KeepMarker{Key: k, Writers: writers})
+				m.Keep = append(m.Keep, model.KeepMarker{Key: k, Writers: writers, Exact: annotations[k] == strings.ToLower(strings.TrimSpace(v))})
 				m.Moving = m.Moving || k == model.KeepKey
 			}
 		}

@@ -142,7 +142,9 @@ func (t *Tracker) rejudge(rules *match.Rules, records []*model.Record) (missing 
 	}
 	for uid := range t.attached {
 		if s.cache.Object(uid) == nil {
-			others = append(others, s.cache.Dependents(uid)...)
+			gone := t.absent[uid].Ref
+			gone.UID = uid
+			others = append(others, s.cache.Survivors(gone)...)
 		}
 	}
 	for m := range s.cache.All() {

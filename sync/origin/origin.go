@@ -107,7 +107,7 @@ const muchOlder = 10 * time.Minute
 
 // createdUnlessOld doubts what only a name, or a common manager, ties to a much younger cluster.
 func (s Sighting) createdUnlessOld(rule *match.Rule, creator finding) Verdict {
-	weak := rule.ByNameAlone() || slices.Contains(preset.SharedManagers, creator.manager)
+	weak := rule.ByNameAlone() || match.Name(preset.SharedManagers, creator.manager)
 	if weak && Predates(s.Meta.Created, s.Rules) {
 		return unproven(OlderThanCluster)
 	}

@@ -140,6 +140,8 @@ func TestEvidence(t *testing.T) {
 			"taken over by a controller":         {unmarked: true, controller: new(true), writers: entries{wrote("kubectl", 0, "", data), wrote(kcm, 60, ref, "")}},
 		},
 		model.Unproven: {
+			"a controller filled another's map":        {unmarked: true, controller: new(true), writers: entries{wrote("operator", 60, ref, someKey)}},
+			"a controller's, with no entries":          {unmarked: true, controller: new(true)},
 			"listed under a mere owner":                {unmarked: true, controller: new(false), writers: entries{wrote("other", 0, ref, data)}},
 			"born as a copy":                           {born: true, writers: entries{wrote("replicator", 0, marker, data)}},
 			"born as a copy under neverAdopts":         {born: true, rule: &neverAdopts, writers: entries{wrote("velero", 0, "", data), wrote("system", 0, marker, "")}},

@@ -21,7 +21,8 @@ func Plausible(m *model.Meta, source graph.Source) bool {
 	writers := m.First().Writers
 	stranger := func(w model.Writer) bool { return w.Counts() && w.Has(model.OwnsBody) && w.Time <= m.Created+slack }
 	creator := whoCreated(m, source.Makers, 0).party
-	return source.Created <= m.Created &&
+	// A set takes up the claims that an earlier one of its name has left.
+	return (source.Created <= m.Created || m.Is(model.PersistentVolumeClaim)) &&
 		(creator == suspect || (creator == unknown && slices.ContainsFunc(writers, maker) && !slices.ContainsFunc(writers, stranger)))
 }
 
@@ -93,6 +94,8 @@ func (s Sighting) byParent() Verdict {
 		return s.byOwner()
 	case m.Provisioned:
 		return derived("it was provisioned for " + p.String())
+	case p.Source.Mention == nil && p.Created > m.Created:
+		return unproven("Kubernetes made it for an earlier namesake of " + p.String())
 	case p.Source.Mention == nil:
 		return derived("Kubernetes made it for " + p.String())
 	}
@@ -128,6 +131,8 @@ func (s Sighting) byOwner() Verdict {
 	contested := slices.ContainsFunc(first.Writers, func(w model.Writer) bool {
 		return len(setters) > 0 && w.Counts() && !slices.Contains(managers, w.Manager) && w.Has(model.OwnsBody) && (atBirth(w) || !hasBody)
 	})
+	// So may a maker that left no entry, and one whose map the setter only filled.
+	contested = contested || len(setters) == 0 || slices.ContainsFunc(setters, func(w model.Writer) bool { return w.Counts() && !w.Apply && w.Has(model.OwnsKeysOnly) })
 	switch {
 	case len(setters) > 0 && creator.party == another:
 		return adopted(creator.words + ", and then given the owner " + owner)

@@ -24,7 +24,7 @@ var Controllers = []string{
 
 // SharedManagers are field managers that unrelated programs and people have in common.
 var SharedManagers = []string{"manager", "controller", "operator", "agent", "main", "Go-http-client", "OpenAPI-Generator", "kubectl", "kubectl-client-side-apply",
-	"kubectl-create", "helm", "Helm", "helm-controller", "kustomize-controller", "argocd-controller", "Terraform"}
+	"kubectl-create", "helm", "Helm", "helm-controller", "kustomize-controller", "argocd-controller", "Terraform", "terraform-provider-*"}
 
 // Rewriters replace other managers' entries with their own when they take an
 // object over, so what they own says nothing of who created it.
@@ -210,4 +210,10 @@ func findDeployer(test func(*Deployer) bool) *Deployer {
 		}
 	}
 	return nil
+}
+
+// AwaitedBy holds, for a kind whose finalizer waits until nothing uses the object, the kinds of its users.
+var AwaitedBy = map[model.GroupKind][]model.GroupKind{
+	{Group: "argoproj.io", Kind: "AppProject"}:                 {{Group: "argoproj.io", Kind: "Application"}, {Group: "argoproj.io", Kind: "ApplicationSet"}},
+	{Group: "gateway.networking.k8s.io", Kind: "GatewayClass"}: {{Group: "gateway.networking.k8s.io", Kind: "Gateway"}},
 }
