@@ -47,7 +47,7 @@ func TestWhatStaysKeepsAllThatItNeeds(t *testing.T) {
 	)
 	c.Install(
 		world.Make("v1", "PersistentVolume", "", name).With(
-			"spec: {capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: h, nodeStageSecretRef: {namespace: %s, name: disk-key}}}", ns),
+			"spec: {storageClassName: none, capacity: {storage: 1Gi}, accessModes: [ReadWriteOnce], csi: {driver: disk.example.com, volumeHandle: h, nodeStageSecretRef: {namespace: %s, name: disk-key}}}", ns),
 		world.Make("v1", "Secret", ns, "token").With("type: kubernetes.io/service-account-token, metadata: {annotations: {kubernetes.io/service-account.name: of-token}}").With(world.KeepMarker),
 		world.RBAC("ClusterRole", "", name).With("aggregationRule: {clusterRoleSelectors: [{matchLabels: {part-of: %s}}]}", name).With(world.KeepMarker),
 	)
