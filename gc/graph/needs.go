@@ -142,9 +142,9 @@ func BodiesFor(x Known, objects []*model.Meta) []*model.Meta {
 		}
 	}
 	if places[model.ClusterRole] != nil {
-		for role := range x.OfKind(model.ClusterRole, "") {
-			if x.Records[role.UID] != nil {
-				wanted[role.UID] = role // it may aggregate the others
+		for uid, r := range x.Records {
+			if r.GroupKind() == model.ClusterRole && x.Object(uid) != nil {
+				wanted[uid] = x.Object(uid) // it may aggregate the others
 			}
 		}
 	}
