@@ -14,10 +14,10 @@ FUZZTIME      ?= 10s
 build:
 	$(GO) build -ldflags "-X inventoryd.dev/inventoryd/internal/version.Version=$(VERSION)" -o bin/inventoryd ./cmd/inventoryd
 
-# One package at a time, because each may run a control plane of its own.
+# Two packages at a time, because each may run a control plane of its own.
 # No cached results: Go cannot see that a test builds the binary and runs it.
 test:
-	$(GO) test -count=1 -race -p 1 -timeout 80m $(TESTFLAGS) $(PACKAGES)
+	$(GO) test -count=1 -race -p 2 -timeout 80m $(TESTFLAGS) $(PACKAGES)
 
 lint:
 	$(GO) vet ./...

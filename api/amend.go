@@ -97,7 +97,8 @@ func (a amendment) selected(c *call) (records []*model.Record, _ error) {
 	if err := c.resolveOneKind(); err != nil {
 		return nil, err
 	}
-	if q.Remaining = true; uids != nil {
+	q.Remaining = true
+	if uids != nil {
 		return c.named(uids)
 	}
 	err = c.each(q.Filter, func(r *model.Record) { records = append(records, r) })

@@ -82,7 +82,8 @@ func BenchmarkPages(b *testing.B) {
 			path, token := "", ""
 			for b.Loop() {
 				if token == "" {
-					if path = list.path(); list.name == "plan" {
+					path = list.path()
+					if list.name == "plan" {
 						token = tokenFor(b, "/v1"+cluster+"/plan", cursor{position: 1, of: f.plans.put(plan)})
 					}
 				}

@@ -118,7 +118,8 @@ func (c *call) refOf(body wire.Record) (model.Ref, error) {
 		return ref, badRequest("bad body: the apiVersion %q is malformed, or not of that group", body.APIVersion)
 	}
 	c.query.Kind = ref.Kind
-	if ref.Group = cmp.Or(ref.Group, gv.Group); ref.Group != "" || body.APIVersion != "" {
+	ref.Group = cmp.Or(ref.Group, gv.Group)
+	if ref.Group != "" || body.APIVersion != "" {
 		c.query.Group = &ref.Group
 	}
 	if err := c.resolveOneKind(); err != nil {

@@ -38,10 +38,12 @@ func (c *call) read(after uint64) (b batch, err error) {
 		passed := 0
 		for e := range events {
 			wanted := q.Names(e.Object, c.pluralOf(tx, e)) && allows(q.eventType, e.Type) && allows(q.Incarnation, e.Incarnation)
-			if b.more = (wanted && len(b.events) == q.limit) || passed == effort; b.more {
+			b.more = (wanted && len(b.events) == q.limit) || passed == effort
+			if b.more {
 				break
 			}
-			if b.last = e.Seq; wanted {
+			b.last = e.Seq
+			if wanted {
 				b.events = append(b.events, wire.EventOf(e))
 			} else {
 				passed++
@@ -119,7 +121,8 @@ func (c *call) stream(b batch, committed <-chan struct{}, warning string) error 
 		if _, err := c.Write(lines.Bytes()); err != nil {
 			break
 		}
-		if covered = b.head; b.more {
+		covered = b.head
+		if b.more {
 			committed, covered = now, max(b.last, b.pruned)
 		}
 		select {
@@ -127,7 +130,8 @@ func (c *call) stream(b batch, committed <-chan struct{}, warning string) error 
 		case <-c.r.Context().Done():
 			return nil
 		case <-recheck.C:
-			if c.Caller, err = c.identify(c.r); err != nil || c.need(onCluster("get", c.key)) != nil {
+			c.Caller, err = c.identify(c.r)
+			if err != nil || c.need(onCluster("get", c.key)) != nil {
 				return nil
 			}
 		}
@@ -161,7 +165,8 @@ func (s *streams) enter(caller *Caller) (leave func(), err error) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.total--
-		if s.byUser[caller.Name]--; s.byUser[caller.Name] == 0 {
+		s.byUser[caller.Name]--
+		if s.byUser[caller.Name] == 0 {
 			delete(s.byUser, caller.Name)
 		}
 	}, nil

@@ -69,7 +69,8 @@ func (c *call) resolveKind(clusters ...model.Key) (found []model.GroupKind, _ er
 	case qualified:
 		q.Group = &group
 	}
-	if q.Kind, q.resolved = word, q.from.kind; q.token != "" {
+	q.Kind, q.resolved = word, q.from.kind
+	if q.token != "" {
 		q.OrPlural = q.resolved == ""
 		return nil, nil
 	}
@@ -83,7 +84,8 @@ func (c *call) resolveKind(clusters ...model.Key) (found []model.GroupKind, _ er
 			return nil, ambiguous(asked, found[0], gk)
 		}
 	}
-	if q.Kind, q.resolved = found[0].Kind, found[0].Kind; len(found) == 1 && !anyGroup {
+	q.Kind, q.resolved = found[0].Kind, found[0].Kind
+	if len(found) == 1 && !anyGroup {
 		q.Group, q.resolved = &found[0].Group, q.Kind+"."+found[0].Group
 	}
 	return found, nil

@@ -136,7 +136,8 @@ func (c *call) history() (any, error) {
 				history.Warning = prunedWarning
 			}
 			for e := range tx.History(record, q.from.position) {
-				if events, taken = append(events, e), taken+1; taken > q.limit {
+				events, taken = append(events, e), taken+1
+				if taken > q.limit {
 					break
 				}
 			}

@@ -130,11 +130,13 @@ func (s schemas) ofStruct(t reflect.Type) object {
 			}
 			schema["description"] = doc
 		}
-		if properties[key] = schema; !optional {
+		properties[key] = schema
+		if !optional {
 			required = append(required, key)
 		}
 	}
-	if s[name] = (object{"type": "object", "properties": properties}); len(required) > 0 {
+	s[name] = (object{"type": "object", "properties": properties})
+	if len(required) > 0 {
 		s[name]["required"] = required
 	}
 	return object{"$ref": "#/components/schemas/" + name}

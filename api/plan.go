@@ -35,14 +35,16 @@ func (c *call) plan() (any, error) {
 	id, whole := q.from.of, c.plans.get(q.from.of)
 	if q.token == "" {
 		var err error
-		if whole, err = c.makePlan(); err != nil {
+		whole, err = c.makePlan()
+		if err != nil {
 			return nil, err
 		}
 	} else if whole == nil || whole.Cluster != c.key || q.from.position > uint64(len(whole.Items)) {
 		return nil, problem(http.StatusGone, "that plan has expired: ask for its first page again")
 	}
 	page := *whole
-	if page.Items = whole.Items[q.from.position:]; len(page.Items) > q.limit {
+	page.Items = whole.Items[q.from.position:]
+	if len(page.Items) > q.limit {
 		if q.token == "" {
 			id = c.plans.put(whole)
 		}

@@ -176,7 +176,8 @@ func unmarshal(body []byte, into any) (err error) {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	var mistyped *json.UnmarshalTypeError
-	switch err = decoder.Decode(into); {
+	err = decoder.Decode(into)
+	switch {
 	case errors.As(err, &mistyped) && mistyped.Field == "":
 		err = errors.New("it is not a JSON object")
 	case errors.As(err, &mistyped):

@@ -65,7 +65,8 @@ func (c *call) totals(removal model.Removal) (wire.ReceiptTotals, error) {
 	known, _ := cached.(tally)
 	var fresh tally
 	err := c.store.View(func(tx *store.Tx) error {
-		if fresh.head = tx.Head(); valid && removal.Closed == 0 && c.query.token == "" {
+		fresh.head = tx.Head()
+		if valid && removal.Closed == 0 && c.query.token == "" {
 			for range tx.Events(c.key, known.head) {
 				valid = false
 				break
@@ -76,7 +77,8 @@ func (c *call) totals(removal model.Removal) (wire.ReceiptTotals, error) {
 	if err != nil || valid {
 		return known.ReceiptTotals, err
 	}
-	if err = c.each(k.Filter, func(r *model.Record) { fresh.Add(r.Outcome()) }); err == nil {
+	err = c.each(k.Filter, func(r *model.Record) { fresh.Add(r.Outcome()) })
+	if err == nil {
 		c.tallies.Add(k, fresh)
 	}
 	return fresh.ReceiptTotals, err

@@ -68,7 +68,8 @@ func (s *Server) Handler(identify Identify) http.Handler {
 			}
 			var reply any
 			var err error
-			if c.Caller, err = identify(r); err == nil {
+			c.Caller, err = identify(r)
+			if err == nil {
 				reply, err = fn(c)
 			}
 			if err != nil {
@@ -112,7 +113,8 @@ func (route Route) serve(c *call) (_ any, err error) {
 			return nil, err
 		}
 	}
-	if c.query, err = parseQuery(c.r.URL.Path, c.r.URL.RawQuery, route.Params); err != nil {
+	c.query, err = parseQuery(c.r.URL.Path, c.r.URL.RawQuery, route.Params)
+	if err != nil {
 		return nil, err
 	}
 	return route.handle(c)

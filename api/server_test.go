@@ -69,7 +69,8 @@ func walk[T any](f *fixture, path string, limit int, between func()) (items []T)
 		require.NoError(f.t, json.NewDecoder(response.Body).Decode(&page))
 		require.NoError(f.t, response.Body.Close())
 		require.LessOrEqual(f.t, len(page.Items), limit)
-		if items, token = append(items, page.Items...), page.Continue; token == "" {
+		items, token = append(items, page.Items...), page.Continue
+		if token == "" {
 			return items
 		}
 	}
@@ -102,7 +103,8 @@ func TestPagingSkipsAndRepeatsNothingWhileTheStoreGrows(t *testing.T) {
 			for range objects {
 				n++
 				e := created(keys[random.IntN(len(keys))], []string{"ConfigMap", "Secret"}[random.IntN(2)], n)
-				if events = append(events, e); random.IntN(3) == 0 {
+				events = append(events, e)
+				if random.IntN(3) == 0 {
 					events, leaked = append(events, then(e, model.EventLeaked, model.ReasonStuck)), append(leaked, e.Object.UID)
 				}
 				if e.Object.Kind == "Secret" {

@@ -64,7 +64,8 @@ func Initialize(tx *bolt.Tx, steps []Step) error { return run(tx, 0, steps) }
 func Apply(db *bolt.DB, steps []Step) error {
 	var from uint64
 	err := db.View(func(tx *bolt.Tx) (err error) {
-		if from, err = Format(tx, steps); err != nil || from == uint64(len(steps)) {
+		from, err = Format(tx, steps)
+		if err != nil || from == uint64(len(steps)) {
 			return err
 		}
 		if err := atomicfile.Replace(BackupPath(db.Path(), from), func(temp string) error { return tx.CopyFile(temp, 0o600) }); err != nil {

@@ -35,7 +35,8 @@ func newCluster(key model.Key) *model.Cluster {
 func (tx *Tx) changing(key model.Key) *model.Cluster {
 	c := tx.clusters[key]
 	if c == nil {
-		if c = tx.Cluster(key); c == nil {
+		c = tx.Cluster(key)
+		if c == nil {
 			c = newCluster(key)
 		}
 		if tx.clusters == nil {

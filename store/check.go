@@ -117,7 +117,8 @@ func (c *check) run(ctx context.Context, f *os.File, m pages.Meta, btx *bolt.Tx)
 	if !readable || found[metaBucket].unsafe {
 		return c.conclude(found[:1])
 	}
-	if c.format, err = migrations.Format(btx, migrations.Steps); errors.Is(err, migrations.ErrNoFormat) {
+	c.format, err = migrations.Format(btx, migrations.Steps)
+	if errors.Is(err, migrations.ErrNoFormat) {
 		return c.fatal(err)
 	} else if err != nil {
 		return err
@@ -150,7 +151,8 @@ func (c *check) entries(ctx context.Context, file *pages.File, buckets map[strin
 	for b := eventsBucket; int(b) < len(found); b++ {
 		readers.Go(func() { found[b] = c.read(ctx, file, buckets, b) })
 	}
-	if readers.Wait(); ctx.Err() != nil {
+	readers.Wait()
+	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	if tallyErr != nil {
@@ -208,7 +210,8 @@ func (c *check) read(ctx context.Context, file *pages.File, buckets map[string]p
 					return true
 				}
 			}
-			if f.add(b, k, v, +1); b == objectsBucket && c.index != nil {
+			f.add(b, k, v, +1)
+			if b == objectsBucket && c.index != nil {
 				c.index.add(indexEntry{tagFrom(v).uid, lastSeq(k)})
 			}
 			return f.Count%4096 != 0 || ctx.Err() == nil

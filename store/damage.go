@@ -61,7 +61,8 @@ func (s *Store) guard(fn func() error) (err error) {
 		case fault, interface{ Addr() uintptr }:
 			err = s.note(&DamagedError{s.path, fmt.Errorf("%v", r)})
 		default:
-			if err = s.Scrub(context.Background()); !isDamage(err) {
+			err = s.Scrub(context.Background())
+			if !isDamage(err) {
 				panic(r)
 			}
 		}

@@ -28,7 +28,8 @@ func Restore(dir string, backup io.Reader) (summary Summary, previous string, er
 			return fmt.Errorf("copy the backup: %w", err)
 		}
 		var damaged *DamagedError
-		if summary, err = Verify(temp, nil); errors.As(err, &damaged) {
+		summary, err = Verify(temp, nil)
+		if errors.As(err, &damaged) {
 			return fmt.Errorf("the backup is damaged or is no inventoryd store (%w); nothing was changed", damaged.Cause)
 		} else if err != nil {
 			return err
@@ -113,7 +114,8 @@ func Rebuild(dir string) (summary Summary, previous string, err error) {
 			return fmt.Errorf("the store has format %d: rebuild it with the release that wrote it", c.format)
 		}
 		return replace(path, func(temp string) (err error) {
-			if summary, err = rewrite(temp, func(db *bolt.DB) error { return replay(newTx(btx, nil), db, true) }); err == nil {
+			summary, err = rewrite(temp, func(db *bolt.DB) error { return replay(newTx(btx, nil), db, true) })
+			if err == nil {
 				previous, err = setAside(path)
 			}
 			return err
@@ -124,7 +126,8 @@ func Rebuild(dir string) (summary Summary, previous string, err error) {
 
 // rewrite has fill make a store, and checks it.
 func rewrite(path string, fill func(*bolt.DB) error) (summary Summary, err error) {
-	if err = write(path, fill); err == nil {
+	err = write(path, fill)
+	if err == nil {
 		err = (&check{path: path}).inspect(func(btx *bolt.Tx) (err error) {
 			summary, err = summarize(btx)
 			return err

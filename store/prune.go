@@ -124,7 +124,8 @@ func shapes(e *model.Event, c *model.Cluster) bool {
 		// Without the next removal's first event, another would close this one's receipt.
 		cutShort := removal.Closed == 0 && i < len(c.Removals)-1
 		closed := removal.Closed
-		if removal.Closed = 0; closed == e.Seq || cutShort || (closed > e.Seq && removal == removalOf(e.ClusterState)) {
+		removal.Closed = 0
+		if closed == e.Seq || cutShort || (closed > e.Seq && removal == removalOf(e.ClusterState)) {
 			return true
 		}
 	}
@@ -139,7 +140,8 @@ func (p *pruning) object(e *model.Event) {
 	}
 	var history []*model.Event
 	for earlier := range p.History(r, 0) {
-		if history = append(history, earlier); earlier.Seq == e.Seq {
+		history = append(history, earlier)
+		if earlier.Seq == e.Seq {
 			break
 		}
 	}

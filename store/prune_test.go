@@ -25,7 +25,8 @@ type needed struct {
 func (f *fixture) needed() (n needed) {
 	f.view(func(tx *Tx) {
 		for c := range tx.Clusters("", model.Key{}) {
-			if c.LastWrite, c.StaySeq = 0, 0; c.StateSeq != 0 {
+			c.LastWrite, c.StaySeq = 0, 0
+			if c.StateSeq != 0 {
 				n.Clusters = append(n.Clusters, *c)
 			}
 			for r := range tx.Records(c.Key, Filter{Remaining: true}) {

@@ -92,7 +92,8 @@ func (tx *Tx) Page(key model.Key, f Filter, after uint64, limit int) (records []
 			next = position
 			return false
 		}
-		if position, spent = first, spent+effort; r != nil {
+		position, spent = first, spent+effort
+		if r != nil {
 			records = append(records, r)
 		}
 		return true
@@ -119,7 +120,8 @@ func (tx *Tx) visit(key model.Key, f Filter, after uint64, fn func(r *model.Reco
 		}
 		r, effort := load[model.Record](objectsBucket, k, v), 0.0
 		if now := r; f.past() {
-			if r = tx.asOf(r, f.At, f.Before); r != nil && r != now {
+			r = tx.asOf(r, f.At, f.Before)
+			if r != nil && r != now {
 				effort = replayEffort
 			}
 		}

@@ -59,7 +59,8 @@ func (a *author) filter(log []*model.Event) (f Filter) {
 func paged(tx *Tx, key model.Key, f Filter, limit int) (all []*model.Record, longest int) {
 	for after := uint64(0); ; {
 		page, next, _ := tx.Page(key, f, after, limit)
-		if all, longest, after = append(all, page...), max(longest, len(page)), next; next == 0 {
+		all, longest, after = append(all, page...), max(longest, len(page)), next
+		if next == 0 {
 			return all, longest
 		}
 	}

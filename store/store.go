@@ -89,7 +89,8 @@ func (s *Store) open() (err error) {
 			return fmt.Errorf("open the store: %w", err)
 		}
 	}
-	if s.file, err = os.Open(s.path); err == nil {
+	s.file, err = os.Open(s.path)
+	if err == nil {
 		s.opened, err = s.file.Stat()
 	}
 	if err == nil {

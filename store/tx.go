@@ -52,7 +52,8 @@ var fillPercent = [bucketCount]float64{eventsBucket: 1, timelineBucket: 0.95, ob
 
 func (tx *Tx) bucket(b bucket) *bolt.Bucket {
 	if tx.buckets[b] == nil {
-		if tx.buckets[b] = tx.bolt.Bucket([]byte(bucketNames[b])); tx.buckets[b] == nil {
+		tx.buckets[b] = tx.bolt.Bucket([]byte(bucketNames[b]))
+		if tx.buckets[b] == nil {
 			panic(fault{fmt.Errorf("the bucket %s is missing", bucketNames[b])})
 		}
 		tx.buckets[b].FillPercent = cmp.Or(fillPercent[b], bolt.DefaultFillPercent)

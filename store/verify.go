@@ -47,7 +47,8 @@ func Verify(path string, report func(error)) (summary Summary, err error) {
 		// A pod may have nothing writable but its volume.
 		scratch, err := os.MkdirTemp("", "inventoryd-verify-")
 		if err != nil {
-			if scratch, err = os.MkdirTemp(filepath.Dir(path), "verify-"); err != nil {
+			scratch, err = os.MkdirTemp(filepath.Dir(path), "verify-")
+			if err != nil {
 				return fmt.Errorf("verify needs a folder to replay the log in, so set TMPDIR: %w", err)
 			}
 		}
@@ -56,7 +57,8 @@ func Verify(path string, report func(error)) (summary Summary, err error) {
 			summary, err = verifyMigrated(btx, scratch, c)
 			return err
 		}
-		if summary, err = summarize(btx); err != nil {
+		summary, err = summarize(btx)
+		if err != nil {
 			return err
 		}
 		return write(Path(scratch), func(db *bolt.DB) error {
@@ -104,7 +106,8 @@ func replay(from *Tx, to *bolt.DB, withLog bool) error {
 					next = k
 					break
 				}
-				if tx.fold(load[model.Event](eventsBucket, k, v)); withLog {
+				tx.fold(load[model.Event](eventsBucket, k, v))
+				if withLog {
 					tx.insert(eventsBucket, k, v)
 				}
 			}

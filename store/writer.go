@@ -200,7 +200,8 @@ func (s *Store) transact(fn func(*Tx)) (wrote bool, err error) {
 		if err := s.inPlace(); err != nil {
 			return err
 		}
-		if tx.bolt, err = s.db.Begin(true); err != nil {
+		tx.bolt, err = s.db.Begin(true)
+		if err != nil {
 			return err
 		}
 		defer rollback(tx.bolt)
@@ -208,7 +209,8 @@ func (s *Store) transact(fn func(*Tx)) (wrote bool, err error) {
 		if tx.events > 0 {
 			tx.delete(metaBucket, probeKey) // a kill may have left it
 		}
-		if wrote = tx.finish(); !wrote {
+		wrote = tx.finish()
+		if !wrote {
 			return nil
 		}
 		// bbolt's default of 16 MiB a step would pad a small store with space

@@ -43,7 +43,8 @@ func (c *Certificate) reload() error {
 	if bytes.Equal(content, c.tried) {
 		return nil
 	}
-	if c.tried = content; certErr != nil || keyErr != nil {
+	c.tried = content
+	if certErr != nil || keyErr != nil {
 		return errors.Join(certErr, keyErr)
 	}
 	pair, err := tls.X509KeyPair(certPEM, keyPEM)

@@ -84,11 +84,13 @@ func (c *Client) open(ctx context.Context, method, path string, query url.Values
 	var body []byte
 	if in != nil {
 		var err error
-		if body, err = json.Marshal(in); err != nil {
+		body, err = json.Marshal(in)
+		if err != nil {
 			return nil, err
 		}
 	}
-	if path = "/v1" + path; len(query) > 0 {
+	path = "/v1" + path
+	if len(query) > 0 {
 		path += "?" + query.Encode()
 	}
 	for refused := ""; ; {
@@ -134,7 +136,8 @@ func (c *Client) send(ctx context.Context, method, path, secret string, body []b
 		Message string
 	}
 	_ = json.NewDecoder(io.LimitReader(response.Body, wire.MaxBody)).Decode(&refusal) // the status will do
-	if refusal.Problem.Status = response.StatusCode; response.Header.Get("Content-Type") == wire.ProblemType && refusal.Detail != "" {
+	refusal.Problem.Status = response.StatusCode
+	if response.Header.Get("Content-Type") == wire.ProblemType && refusal.Detail != "" {
 		return nil, &refusal.Problem
 	}
 	if refusal.Message == "" {

@@ -91,7 +91,8 @@ func list[Reply, Item any, P interface {
 		} else {
 			first.Page().Items, first.Page().Continue = append(first.Page().Items, page.Items...), page.Continue
 		}
-		if have, f.Continue = len(first.Page().Items), first.Page().Continue; f.Continue == "" || (f.Limit != 0 && have >= f.Limit) {
+		have, f.Continue = len(first.Page().Items), first.Page().Continue
+		if f.Continue == "" || (f.Limit != 0 && have >= f.Limit) {
 			return first, nil
 		}
 	}
@@ -176,7 +177,8 @@ func (c *Client) Watch(ctx context.Context, key model.Key, f Filter) iter.Seq2[w
 				if decoder.Decode(&e) != nil {
 					return true
 				}
-				if f.After, f.Continue = e.Seq, ""; !yield(e, nil) {
+				f.After, f.Continue = e.Seq, ""
+				if !yield(e, nil) {
 					return false
 				}
 			}

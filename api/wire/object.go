@@ -78,7 +78,8 @@ func EventOf(e *model.Event) Event {
 		Reason: e.Reason, Detail: e.Detail, User: e.User, SourceUID: e.Source,
 	}
 	if e.Facts != nil {
-		if out.Origin = e.Facts.Origin; out.Detail == "" {
+		out.Origin = e.Facts.Origin
+		if out.Detail == "" {
 			out.Detail = e.Facts.Evidence
 		}
 	}

@@ -190,7 +190,8 @@ func TestWatchResumesAfterARestart(t *testing.T) {
 	filter := client.Filter{Type: model.EventCreated, After: get[wire.History](w, "/objects/"+before.UID()).Items[0].Seq}
 	for e, err := range client.Local(w.Daemon.Dir).Watch(ctx, keyOf(c), filter) {
 		require.NoError(t, err)
-		switch seen = append(seen, e.Name); e.Name {
+		seen = append(seen, e.Name)
+		switch e.Name {
 		case "a":
 			c.Spawn(world.ConfigMap(ns, "b"))
 		case "b":

@@ -173,7 +173,8 @@ func (r *run) reviewAll() {
 func (r *run) advance(l *life, at trigger, steps int) {
 	for _, c := range r.open {
 		for i := 0; i < steps && !c.doomed && c.steps > 0; i++ {
-			if r.step(c, l != nil && !l.over()); l.due(recording) {
+			r.step(c, l != nil && !l.over())
+			if l.due(recording) {
 				l.fire()
 			}
 		}

@@ -126,7 +126,8 @@ func list[T any](r *run, path string) (items []T, ok bool) {
 		if status, _ := r.Daemon.Call(http.MethodGet, path+"?limit=1000"+next, nil, &page); status != http.StatusOK {
 			return nil, false
 		}
-		if items, next = append(items, page.Items...), "&continue="+page.Continue; page.Continue == "" {
+		items, next = append(items, page.Items...), "&continue="+page.Continue
+		if page.Continue == "" {
 			return items, true
 		}
 	}

@@ -32,7 +32,8 @@ func tell(t *testing.T, stories map[string]func(*world.World) story, change func
 				s := begin(world.New(t))
 				for _, part := range []func(){s.afterBackup, s.whileDown, s.afterRestore} {
 					me.done <- struct{}{}
-					if <-me.next; part != nil {
+					<-me.next
+					if part != nil {
 						part()
 					}
 				}

@@ -78,7 +78,8 @@ func startPrometheus(t *testing.T, target string) *prometheus {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		if <-exited; t.Failed() {
+		<-exited
+		if t.Failed() {
 			t.Log(log.String())
 		}
 	})

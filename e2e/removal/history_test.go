@@ -135,7 +135,8 @@ func TestRandomHistories(t *testing.T) {
 				steps = append(steps, h.step())
 			}
 			t.Log(steps)
-			if h.Delete(h.Anchor); h.rng.IntN(2) == 0 || !h.Daemon.Running() {
+			h.Delete(h.Anchor)
+			if h.rng.IntN(2) == 0 || !h.Daemon.Running() {
 				h.Daemon.Restart()
 			}
 			h.AwaitPhase("Removed")

@@ -86,7 +86,8 @@ func BenchmarkRemoval(b *testing.B) {
 			b.Run(fmt.Sprintf("objects=%d/rtt=%s", n, rtt), func(b *testing.B) {
 				r := newRig(b, rtt)
 				took := compare(b, r, mixed, n)
-				if r.Daemon.Stop(); n <= *peersUpTo {
+				r.Daemon.Stop()
+				if n <= *peersUpTo {
 					b.ReportMetric(float64(r.timeHelm(n))/float64(took), "helm-x")
 					b.ReportMetric(float64(r.timeKubectl(n))/float64(took), "kubectl-x")
 				}

@@ -85,7 +85,8 @@ func (x *Executor) cutLoose(ctx context.Context, home Home) (anchors []plan.Verd
 	}
 	if len(inView) > 0 {
 		p.Anchors.Objects = inView
-		if anchors, err = x.cutLooseIn(ctx, p.Tracker.Session, p.judge); err != nil {
+		anchors, err = x.cutLooseIn(ctx, p.Tracker.Session, p.judge)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -49,7 +49,8 @@ func (r *run) sendAll(ctx context.Context, attempts []attempt) error {
 	}
 	var err error
 	for some := range slices.Chunk(attempts, chunk) {
-		if err = r.intend(ctx, some, false); err != nil {
+		err = r.intend(ctx, some, false)
+		if err != nil {
 			break
 		}
 		for i := range some {

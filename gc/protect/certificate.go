@@ -57,7 +57,8 @@ func loadAuthority(dir, host string, now func() time.Time) (*authority, error) {
 		if err := os.WriteFile(path, text, 0o600); err != nil {
 			return nil, err
 		}
-		if pair, err = tls.X509KeyPair(text, text); err != nil {
+		pair, err = tls.X509KeyPair(text, text)
+		if err != nil {
 			return nil, err
 		}
 	}

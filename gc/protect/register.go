@@ -85,7 +85,8 @@ func (w *Webhook) keep(ctx context.Context, clusters Clusters) (done bool, err e
 		if err != nil {
 			return kube.Absent(err) || kube.Denied(err), err
 		}
-		if fill(live); len(live.Webhooks) == 0 {
+		fill(live)
+		if len(live.Webhooks) == 0 {
 			err := owned.Delete(ctx, w.Home.Conn, owned.Registration, w.name())
 			return err == nil, err
 		}
@@ -118,7 +119,8 @@ func (w *Webhook) wanted(registered map[model.Key][]protection, keys []model.Key
 func (w *Webhook) setFault(err error, clusters Clusters) {
 	w.mu.Lock()
 	changed := (err == nil) != (w.fault == nil)
-	if w.fault = err; changed {
+	w.fault = err
+	if changed {
 		w.faults++
 	}
 	w.mu.Unlock()

@@ -104,7 +104,8 @@ func (w *Webhook) review(ctx context.Context, clusters Clusters, request *admiss
 			words = refuseNamespace(s, m)
 		case c.Name == "" && w.spare(s, m, dryRun):
 		default:
-			if words = refuseAnchor(s, m, dryRun); !dryRun {
+			words = refuseAnchor(s, m, dryRun)
+			if !dryRun {
 				clusters.DeleteRefused(c.Cluster, m, request.UserInfo.Username)
 			}
 		}

@@ -89,10 +89,12 @@ func New(config Config) (*Webhook, error) {
 		}
 		host = address.Hostname()
 	}
-	if w.authority, err = loadAuthority(w.Dir, host, time.Now); err != nil {
+	w.authority, err = loadAuthority(w.Dir, host, time.Now)
+	if err != nil {
 		return nil, fmt.Errorf("keep the webhook's certificate: %w", err)
 	}
-	if w.client.CABundle = w.authority.bundle; w.URL != "" {
+	w.client.CABundle = w.authority.bundle
+	if w.URL != "" {
 		w.client.URL = new(address.JoinPath(w.authority.token).String())
 	} else {
 		w.client.Service = &registrationv1.ServiceReference{
@@ -121,7 +123,8 @@ func (w *Webhook) set(key model.Key, protections []protection) bool {
 
 func (w *Webhook) setLocked(key model.Key, protections []protection) bool {
 	earlier := w.protections[key]
-	if w.protections[key] = protections; slices.EqualFunc(earlier, protections, protection.equal) {
+	w.protections[key] = protections
+	if slices.EqualFunc(earlier, protections, protection.equal) {
 		return false
 	}
 	for _, c := range earlier {

@@ -77,10 +77,12 @@ func (c *Cleaning) open(ctx context.Context) (err error) {
 		return fmt.Errorf("%w; nothing is deleted that a daemon may be looking after", err)
 	}
 	c.tracked.Store(tracked)
-	if c.dir, err = os.MkdirTemp("", "inventoryd-scan-"); err != nil {
+	c.dir, err = os.MkdirTemp("", "inventoryd-scan-")
+	if err != nil {
 		return fmt.Errorf("make a folder for the removal's record: %w; set TMPDIR", err)
 	}
-	if c.store, err = store.Open(c.dir, store.Options{}); err != nil {
+	c.store, err = store.Open(c.dir, store.Options{})
+	if err != nil {
 		return err
 	}
 	c.session = observe.NewHub(c.store).Open(observe.Target{Conn: c.Conn, ID: c.id})

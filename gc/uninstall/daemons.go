@@ -49,7 +49,8 @@ func (r *run) stopDaemons(ctx context.Context) (shards []string, err error) {
 		if lease.Name != v1alpha1.ShardName(shard) || (r.Shard != nil && shard != *r.Shard) {
 			continue
 		}
-		if shards = append(shards, shard); !mayRun(&lease) {
+		shards = append(shards, shard)
+		if !mayRun(&lease) {
 			continue
 		}
 		g.Go(func() error {
@@ -74,7 +75,8 @@ func stop(ctx context.Context, leases coordination.LeaseInterface, name string) 
 		} else if err != nil {
 			return false, err
 		}
-		if holder = *lease.Spec.HolderIdentity; !lease.Spec.RenewTime.Time.Equal(renewed) {
+		holder = *lease.Spec.HolderIdentity
+		if !lease.Spec.RenewTime.Time.Equal(renewed) {
 			renewed, noticed = lease.Spec.RenewTime.Time, time.Now()
 		}
 		if lease.Annotations[annotation] == "" {

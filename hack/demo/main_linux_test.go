@@ -58,7 +58,8 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 			require.NoError(t, cmd.Start())
 			var last string
 			for lines := bufio.NewScanner(stdout); lines.Scan(); {
-				if last = lines.Text(); interruptAt != "" && strings.Contains(last, interruptAt) {
+				last = lines.Text()
+				if interruptAt != "" && strings.Contains(last, interruptAt) {
 					assert.NotEmpty(t, processesIn(temp))
 					require.NoError(t, cmd.Process.Signal(os.Interrupt))
 				}

@@ -66,7 +66,8 @@ func saveBackup(ctx context.Context, c *client.Client, path string) (summary sto
 	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
 		return summary, err
 	}
-	if summary, err = store.Verify(f.Name(), func(error) {}); err != nil {
+	summary, err = store.Verify(f.Name(), func(error) {})
+	if err != nil {
 		return summary, fmt.Errorf("the copy was not kept: %w", err)
 	}
 	if err := os.Rename(f.Name(), path); err != nil {

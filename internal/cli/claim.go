@@ -64,7 +64,8 @@ func (a *app) amending(cmd *cobra.Command, done string, send amend) *cobra.Comma
 			r.out.Warn(list.Warning)
 			return exitWith(exitNotFound, fmt.Errorf("%s has no such object, or it is gone", key))
 		}
-		if err = r.out.Objects(list, false); s.DryRun {
+		err = r.out.Objects(list, false)
+		if s.DryRun {
 			r.out.Say("%d would be %s. Nothing was changed.", len(list.Items), done)
 		} else {
 			r.out.Say("%d %s.", len(list.Items), done)

@@ -120,7 +120,8 @@ func (a *app) talking(cmd *cobra.Command, run func(r *request, args []string) er
 
 // onCluster is talking for a command whose first argument is a cluster.
 func (a *app) onCluster(cmd *cobra.Command, run func(r *request, key model.Key, args []string) error) *cobra.Command {
-	if cmd.ValidArgsFunction = a.completeClusters; cmd.Args == nil {
+	cmd.ValidArgsFunction = a.completeClusters
+	if cmd.Args == nil {
 		cmd.Args = cobra.MaximumNArgs(1)
 	}
 	cmd.Args = cobra.MatchAll(cmd.Args, func(cmd *cobra.Command, args []string) error {
@@ -168,7 +169,8 @@ func (r *request) scope(all bool) string {
 func (r *request) locate(arg string) (model.Key, error) {
 	key := model.Key{Namespace: r.namespace, Name: arg}
 	if namespace, name, both := strings.Cut(arg, "/"); both {
-		if key = (model.Key{Namespace: namespace, Name: name}); r.namespace != "" && r.namespace != namespace {
+		key = (model.Key{Namespace: namespace, Name: name})
+		if r.namespace != "" && r.namespace != namespace {
 			return key, usage("%s is not in the namespace %s", arg, r.namespace)
 		}
 	}
@@ -225,7 +227,8 @@ func (a *app) completeClusters(cmd *cobra.Command, args []string, typed string) 
 			if strings.Contains(typed, "/") {
 				name = cluster.String()
 			}
-			if name = show.Text(name); strings.HasPrefix(name, typed) && !slices.Contains(names, name) {
+			name = show.Text(name)
+			if strings.HasPrefix(name, typed) && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
 		}

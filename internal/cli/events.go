@@ -30,7 +30,8 @@ func (a *app) eventsCommand() *cobra.Command {
 			} else if err == nil {
 				err = emit(e)
 			}
-			if seen++; err != nil || seen == filter.Limit {
+			seen++
+			if err != nil || seen == filter.Limit {
 				return err
 			}
 		}

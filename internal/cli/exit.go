@@ -80,7 +80,8 @@ func oneLine(err error) string {
 	}
 	text := ""
 	for line := range strings.Lines(err.Error()) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case line == "":
 		case text == "" || strings.ContainsAny(text[len(text)-1:], ".:?"):
 			text += " " + line

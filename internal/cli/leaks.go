@@ -18,8 +18,10 @@ func (a *app) leaksCommand() *cobra.Command {
 	filter, all := filterFlags(cmd, "listLeaks"), allNamespacesFlag(cmd)
 	strict := cmd.Flags().Bool("exit-code", false, fmt.Sprintf("exit with %d if there are any", exitLeft))
 	return a.talking(cmd, func(r *request, args []string) (err error) {
-		if filter.Cluster.Namespace = r.scope(*all); len(args) > 0 {
-			if filter.Cluster, err = r.locate(args[0]); err != nil {
+		filter.Cluster.Namespace = r.scope(*all)
+		if len(args) > 0 {
+			filter.Cluster, err = r.locate(args[0])
+			if err != nil {
 				return err
 			}
 			// A mistyped cluster must not pass for one without leaks.

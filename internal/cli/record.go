@@ -43,7 +43,8 @@ func (a *app) recordCommand() *cobra.Command {
 		if err != nil || ref.UID != "" || one.UID == "" {
 			return usage("record needs KIND/NAME and --uid: a name alone could come to mean another object")
 		}
-		if one.Kind, one.Name = ref.Kind, ref.Name; ref.Namespace != "" && setOnce(&one.Namespace, ref.Namespace) != nil {
+		one.Kind, one.Name = ref.Kind, ref.Name
+		if ref.Namespace != "" && setOnce(&one.Namespace, ref.Namespace) != nil {
 			return usage("%s is not in the namespace %s", ref, one.Namespace)
 		}
 		recorded, err := r.Record(r.ctx, key, one)

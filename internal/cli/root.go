@@ -78,7 +78,8 @@ Exit codes:
 			if err := cmd.ValidateFlagGroups(); err != nil {
 				return err
 			}
-			if a.parsed = true; a.dataDir == "" {
+			a.parsed = true
+			if a.dataDir == "" {
 				a.dataDir = os.Getenv(dataDirVariable)
 			}
 			return nil

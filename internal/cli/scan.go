@@ -67,7 +67,8 @@ Here --namespace chooses the clusters of one namespace.`,
 			return err
 		}
 		klog.SetLogger(klog.Logger{}) // client-go would repeat each error
-		if o.Conn, err = kube.Connect(config); err != nil {
+		o.Conn, err = kube.Connect(config)
+		if err != nil {
 			return err
 		}
 		if !f.clean && os.Getenv("GOMEMLIMIT") == "" {

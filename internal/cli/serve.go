@@ -42,7 +42,8 @@ func (a *app) serveCommand() *cobra.Command {
 			if err := o.Validate(); err != nil {
 				return exitWith(exitUsage, err)
 			}
-			if o.Config, err = a.restConfig(); err != nil {
+			o.Config, err = a.restConfig()
+			if err != nil {
 				return err
 			}
 			level := slog.LevelInfo

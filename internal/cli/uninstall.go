@@ -46,7 +46,8 @@ Run it before you delete the TrackedClusters and their Secrets, which lead to re
 			if err != nil {
 				return err
 			}
-			if o.Home, err = kube.Connect(config); err != nil {
+			o.Home, err = kube.Connect(config)
+			if err != nil {
 				return err
 			}
 			klog.SetSlogLogger(slog.New(slog.DiscardHandler))
@@ -66,7 +67,8 @@ func runUninstall(cmd *cobra.Command, o uninstall.Options, ignoreUnreachable boo
 	out, changes := cmd.OutOrStdout(), 0
 	o.Done = func(c uninstall.Change) {
 		var where string
-		if changes++; c.Cluster != "" {
+		changes++
+		if c.Cluster != "" {
 			where = " on the target of " + c.Cluster
 		}
 		_, _ = fmt.Fprintf(out, "%-7s %s%s\n", c.Action, show.Text(c.Object.String()), where)

@@ -31,7 +31,8 @@ func (a *app) whyCommand() *cobra.Command {
 		}
 		var namesakes []wire.Object
 		if ref.UID == "" {
-			if namesakes, err = r.namesakes(ref, *all); err != nil {
+			namesakes, err = r.namesakes(ref, *all)
+			if err != nil {
 				return err
 			}
 			ref = namesakes[0].Ref
@@ -62,7 +63,8 @@ func (r *request) namesakes(ref model.Ref, anywhere bool) ([]wire.Object, error)
 			return slices.DeleteFunc(slices.Clone(list.Items), func(o wire.Object) bool { return !test(o) })
 		}
 		// Every other command takes -n for the cluster's namespace, so that is tried too.
-		if found = where(func(o wire.Object) bool { return o.Namespace == namespace || o.Namespace == "" }); len(found) == 0 {
+		found = where(func(o wire.Object) bool { return o.Namespace == namespace || o.Namespace == "" })
+		if len(found) == 0 {
 			found = where(func(o wire.Object) bool { return r.namespace == "" || o.Cluster.Namespace == namespace })
 		}
 	}

@@ -22,7 +22,8 @@ import (
 func (d *daemon) install(ctx context.Context) (homeID string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if homeID, err = d.home.Identify(ctx, []string{d.Namespace}); kube.Denied(err) {
+	homeID, err = d.home.Identify(ctx, []string{d.Namespace})
+	if kube.Denied(err) {
 		return "", fmt.Errorf("%w; inventoryd must be allowed to get the namespace kube-system, or its own", err)
 	} else if err != nil {
 		return "", err

@@ -60,18 +60,22 @@ func Connect(config *rest.Config) (*Conn, error) {
 }
 
 func (c *Conn) makeClients() (err error) {
-	if c.Metadata, err = metadata.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+	c.Metadata, err = metadata.NewForConfigAndClient(c.Config, c.HTTP)
+	if err != nil {
 		return err
 	}
-	if c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP); err != nil {
+	c.Dynamic, err = dynamic.NewForConfigAndClient(c.Config, c.HTTP)
+	if err != nil {
 		return err
 	}
-	if c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.Config, c.HTTP); err != nil {
+	c.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(c.Config, c.HTTP)
+	if err != nil {
 		return err
 	}
 	raw := metadata.ConfigFor(c.Config)
 	raw.AcceptContentTypes = "application/vnd.kubernetes.protobuf;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-	if c.REST, err = rest.UnversionedRESTClientForConfigAndClient(raw, c.HTTP); err != nil {
+	c.REST, err = rest.UnversionedRESTClientForConfigAndClient(raw, c.HTTP)
+	if err != nil {
 		return err
 	}
 	c.Typed = sync.OnceValue(func() kubernetes.Interface {

@@ -21,7 +21,8 @@ func (p *Pool) Get(key string, connect func() (*Conn, error)) (conn *Conn, relea
 	defer p.mu.Unlock()
 	entry := p.conns[key]
 	if entry == nil {
-		if conn, err = connect(); err != nil {
+		conn, err = connect()
+		if err != nil {
 			return nil, nil, err
 		}
 		if p.conns == nil {
@@ -34,7 +35,8 @@ func (p *Pool) Get(key string, connect func() (*Conn, error)) (conn *Conn, relea
 	return entry.conn, func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		if entry.users--; entry.users == 0 {
+		entry.users--
+		if entry.users == 0 {
 			delete(p.conns, key)
 			entry.conn.Close()
 		}

@@ -64,7 +64,8 @@ func Ensure[T Object](ctx context.Context, client Client[T], blank T, fill func(
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err = retry.OnError(retry.DefaultRetry, raced, func() error {
 		live, err := client.Get(ctx, blank.GetName(), metav1.GetOptions{})
-		if created = kube.Absent(err); created {
+		created = kube.Absent(err)
+		if created {
 			fresh := blank.DeepCopyObject().(T)
 			fill(fresh)
 			_, err = client.Create(ctx, fresh, metav1.CreateOptions{})
@@ -74,7 +75,8 @@ func Ensure[T Object](ctx context.Context, client Client[T], blank T, fill func(
 		}
 		before := live.DeepCopyObject()
 		live.SetLabels(labels.Merge(live.GetLabels(), blank.GetLabels()))
-		if fill(live); !equality.Semantic.DeepEqual(before, live) {
+		fill(live)
+		if !equality.Semantic.DeepEqual(before, live) {
 			_, err = client.Update(ctx, live, metav1.UpdateOptions{})
 		}
 		return err

@@ -37,7 +37,8 @@ func Listen(dir string) (net.Listener, error) {
 		return nil, err
 	}
 	l.SetUnlinkOnClose(false)
-	if err = os.Chmod(born, 0o600); err == nil {
+	err = os.Chmod(born, 0o600)
+	if err == nil {
 		err = os.Rename(born, path)
 	}
 	if err != nil {
@@ -97,7 +98,8 @@ const longestPath = 103
 
 // within calls use with a path of the socket in dir that is short enough.
 func within[T any](dir string, use func(path string) (T, error)) (none T, err error) {
-	if dir, err = filepath.Abs(dir); err != nil {
+	dir, err = filepath.Abs(dir)
+	if err != nil {
 		return none, err
 	}
 	if path := filepath.Join(dir, Name); len(path) <= longestPath {

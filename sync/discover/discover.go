@@ -125,7 +125,8 @@ func (o Options) presets() ([]preset.Preset, error) {
 
 func newDiscoverer(o Options, p intervals) (*discoverer, error) {
 	o.Log = cmp.Or(o.Log, slog.Default())
-	if o.Namespaces = distinct(o.Namespaces); len(o.Namespaces) == 0 {
+	o.Namespaces = distinct(o.Namespaces)
+	if len(o.Namespaces) == 0 {
 		o.Namespaces = []string{metav1.NamespaceAll}
 	}
 	cfg := rest.CopyConfig(o.Config)
@@ -138,10 +139,12 @@ func newDiscoverer(o Options, p intervals) (*discoverer, error) {
 		return nil, err
 	}
 	d := &discoverer{Options: o, intervals: p, wake: pace.NewSignal(), anchors: map[*watch]cache.Store{}}
-	if d.dynamic, err = dynamic.NewForConfigAndClient(cfg, client); err != nil {
+	d.dynamic, err = dynamic.NewForConfigAndClient(cfg, client)
+	if err != nil {
 		return nil, err
 	}
-	if d.metadata, err = metadata.NewForConfigAndClient(cfg, client); err != nil {
+	d.metadata, err = metadata.NewForConfigAndClient(cfg, client)
+	if err != nil {
 		return nil, err
 	}
 	d.discovery, err = discovery.NewDiscoveryClientForConfigAndClient(cfg, client)

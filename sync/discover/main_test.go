@@ -39,7 +39,8 @@ var (
 
 func TestMain(m *testing.M) {
 	var err error
-	if plane, err = controlplane.Start(context.Background(), controlplane.Options{NoControllers: true}); err != nil {
+	plane, err = controlplane.Start(context.Background(), controlplane.Options{NoControllers: true})
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

@@ -26,7 +26,8 @@ func TestTheIndexAgreesWithTheRules(t *testing.T) {
 			rule.Labels[key] = word()
 		}
 		owner := rng.IntN(12)
-		if all[owner] = Compile(model.Key{}, &v1alpha1.Spec{Match: []v1alpha1.Rule{rule}}, maybe(word())); rng.IntN(5) == 0 {
+		all[owner] = Compile(model.Key{}, &v1alpha1.Spec{Match: []v1alpha1.Rule{rule}}, maybe(word()))
+		if rng.IntN(5) == 0 {
 			delete(all, owner)
 		}
 		index.Set(owner, all[owner])

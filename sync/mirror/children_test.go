@@ -43,7 +43,8 @@ func TestDescends(t *testing.T) {
 			reads := 0
 			l := &lineage{layout: new(resolvedLayout(dev, &v1alpha1.Sync{Resources: strings.Fields(tc.resources)}, "")), known: map[types.UID]bool{}}
 			l.read = func(_ *model.Kind, _, name string) (metav1.Object, error) {
-				if reads++; name == "denied" {
+				reads++
+				if name == "denied" {
 					return nil, errors.New(name)
 				}
 				return source[name], nil

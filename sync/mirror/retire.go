@@ -66,7 +66,8 @@ func (t *task) noteMissing(ctx context.Context, m *model.Meta) *problem {
 		annotate(next, missingAnnotation, since.Format(time.RFC3339Nano)+" "+t.sourceID)
 	}
 	if !reflect.DeepEqual(next.Object, live.Object) {
-		if live, err = t.put(ctx, next, v1alpha1.SyncManager); err != nil {
+		live, err = t.put(ctx, next, v1alpha1.SyncManager)
+		if err != nil {
 			return problemOf(t.name, err)
 		}
 	}

@@ -94,7 +94,8 @@ func (t *tally) verdict() *metav1.Condition {
 	if first == "" {
 		c.Status, c.Reason, parts = metav1.ConditionTrue, "Synced", []string{"every source has its copy"}
 	}
-	if slices.Sort(t.lingering); len(t.lingering) > 0 {
+	slices.Sort(t.lingering)
+	if len(t.lingering) > 0 {
 		parts = append(parts, fmt.Sprintf("%d kept without a source: %s", len(t.lingering), firstFew(t.lingering)))
 	}
 	c.Message = strings.Join(parts, "; ")

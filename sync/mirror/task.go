@@ -67,7 +67,8 @@ func (t *task) do(ctx context.Context) outcome {
 	var r *model.Record
 	if m != nil {
 		var err error
-		if r, err = t.recordOf(ctx, m); err != nil {
+		r, err = t.recordOf(ctx, m)
+		if err != nil {
 			return outcome{problem: problemOf(t.name, err)}
 		}
 	}
@@ -225,7 +226,8 @@ func (t *task) read(ctx context.Context, m *model.Meta, version string) (*object
 		ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 		defer cancel()
 		var err error
-		if live, err = t.client(version).Get(ctx, t.name.Name, metav1.GetOptions{}); err != nil {
+		live, err = t.client(version).Get(ctx, t.name.Name, metav1.GetOptions{})
+		if err != nil {
 			return nil, problemOf(t.name, err)
 		}
 	}

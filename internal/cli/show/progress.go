@@ -21,7 +21,8 @@ type Progress struct {
 func NewProgress(out io.Writer) *Progress {
 	p := &Progress{out: out}
 	if IsTerminal(out) {
-		if p.width, _, _ = term.GetSize(int(out.(*os.File).Fd())); p.width <= 0 {
+		p.width, _, _ = term.GetSize(int(out.(*os.File).Fd()))
+		if p.width <= 0 {
 			p.width = 80
 		}
 	}

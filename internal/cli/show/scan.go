@@ -91,7 +91,8 @@ func (p Printer) Scan(report *scan.Report) error {
 	if doubtful > 0 {
 		summary += fmt.Sprintf(" and %d may have", doubtful)
 	}
-	if summary += ". Nothing was changed."; certain > 0 {
+	summary += ". Nothing was changed."
+	if certain > 0 {
 		summary += " To see a plan and confirm it, add --clean."
 	}
 	p.Say("%s", summary)

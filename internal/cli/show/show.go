@@ -40,7 +40,8 @@ var Formats = []string{string(Table), string(Wide), string(JSON), string(YAML), 
 
 // Set makes a Format a flag.
 func (f *Format) Set(value string) error {
-	if value = strings.ToLower(value); !slices.Contains(Formats, value) {
+	value = strings.ToLower(value)
+	if !slices.Contains(Formats, value) {
 		return fmt.Errorf("use one of %s", strings.Join(Formats, ", "))
 	}
 	*f = Format(value)
@@ -132,7 +133,8 @@ func (p Printer) data(v any, indent string) error {
 	}))
 	if p.Format == YAML {
 		var err error
-		if text, err = yaml.JSONToYAML(text); err != nil {
+		text, err = yaml.JSONToYAML(text)
+		if err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,8 @@ func listenOnFreeAddress() (net.Listener, error) {
 			continue
 		}
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", address); err == nil {
+		listener, err = net.Listen("tcp", address)
+		if err == nil {
 			return listener, nil
 		}
 	}

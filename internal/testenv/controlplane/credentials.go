@@ -23,7 +23,8 @@ const (
 const year = 365 * 24 * time.Hour
 
 func (p *Plane) writeCredentials() (err error) {
-	if p.authority, err = pki.Issue(pki.Request{Name: "inventoryd control plane", Now: time.Now(), Life: year}, nil); err != nil {
+	p.authority, err = pki.Issue(pki.Request{Name: "inventoryd control plane", Now: time.Now(), Life: year}, nil)
+	if err != nil {
 		return err
 	}
 	servingCert, servingKey, err := pki.IssuePEM(pki.Request{Name: apiServer, Hosts: []string{"localhost", "127.0.0.1"}, Now: time.Now(), Life: year}, p.authority)

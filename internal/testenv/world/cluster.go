@@ -65,7 +65,8 @@ func (c *Cluster) Phase() model.Phase { return model.Phase(c.Status().Phase) }
 func (c *Cluster) await(what string, test func(v1alpha1.Status) bool) (status v1alpha1.Status) {
 	c.T.Helper()
 	for deadline := time.Now().Add(Patience); ; time.Sleep(25 * time.Millisecond) {
-		if status = c.Status(); test(status) {
+		status = c.Status()
+		if test(status) {
 			return status
 		}
 		require.True(c.T, time.Now().Before(deadline), "timed out waiting for %s to be %s: %+v", c.Name, what, status)

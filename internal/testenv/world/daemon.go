@@ -103,7 +103,8 @@ func (p *process) Kill() { p.end(syscall.SIGKILL) }
 func (p *process) Stop() { p.end(syscall.SIGTERM) }
 
 func (p *process) end(signal syscall.Signal) {
-	if p.Signal(signal); p.cmd != nil {
+	p.Signal(signal)
+	if p.cmd != nil {
 		<-p.exited
 	}
 }
@@ -203,7 +204,8 @@ func (d *Daemon) Rows(path string) (rows []Row) {
 		}
 		status, text := d.Call(http.MethodGet, path+next, nil, &page)
 		require.Equal(d.t, http.StatusOK, status, "GET %s: %s", path, text)
-		if rows, next = append(rows, page.Items...), "&continue="+url.QueryEscape(page.Continue); page.Continue == "" {
+		rows, next = append(rows, page.Items...), "&continue="+url.QueryEscape(page.Continue)
+		if page.Continue == "" {
 			return rows
 		}
 	}

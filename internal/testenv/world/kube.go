@@ -86,7 +86,8 @@ func (k *Kube) Resource(o *Object) dynamic.ResourceInterface {
 	Until(k.t, gvk.Kind+" to be served", func() bool {
 		shared.mu.Lock()
 		defer shared.mu.Unlock()
-		if kind = k.catalog.Kind(model.GroupKind(gvk.GroupKind())); kind == nil {
+		kind = k.catalog.Kind(model.GroupKind(gvk.GroupKind()))
+		if kind == nil {
 			k.catalog, _ = k.Conn.Discover(context.Background(), k.catalog)
 		}
 		return kind != nil

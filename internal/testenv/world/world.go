@@ -46,7 +46,8 @@ var shared struct {
 // Main is a package's TestMain.
 func Main(m *testing.M) {
 	var err error
-	if shared.dir, err = os.MkdirTemp("", "inv-"); err != nil {
+	shared.dir, err = os.MkdirTemp("", "inv-")
+	if err != nil {
 		panic(err)
 	}
 	code := m.Run()

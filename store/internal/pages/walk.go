@@ -132,7 +132,8 @@ func (w *walk) elements(p, first []byte) error {
 			flags, offset, keySize, valueSize = order.Uint32(e), order.Uint32(e[4:]), order.Uint32(e[8:]), order.Uint32(e[12:])
 		}
 		start, middle := next, next+uint64(keySize)
-		if next = middle + uint64(valueSize); flags != w.flags || at+uint64(offset) != start || keySize == 0 || next > uint64(len(p)) {
+		next = middle + uint64(valueSize)
+		if flags != w.flags || at+uint64(offset) != start || keySize == 0 || next > uint64(len(p)) {
 			return fmt.Errorf("has a wrong element %d", i)
 		}
 		key := p[start:middle]
