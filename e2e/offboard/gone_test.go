@@ -95,6 +95,39 @@ func TestAGracePeriodThatIsRaisedInTimeHoldsThoughTheWatchLags(t *testing.T) {
 	s.AssertAlive(made)
 }
 
+func TestANewIncarnationIsPinnedWithACredentialThatIsAsNewAsItsAnchor(t *testing.T) {
+	t.Parallel()
+	home, member := world.Shared(t, "home"), world.Shared(t, "member")
+	credential := home.KubeconfigSecret(world.Name(), home.Config)
+	var stall atomic.Bool
+	stalled, resume := make(chan struct{}), make(chan struct{})
+	front := home.Front([]string{"configmaps", "namespaces", "secrets", "trackedclusters"}, func(w http.ResponseWriter, r *http.Request, forward httputil.ReverseProxy) {
+		forward.ModifyResponse = func(*http.Response) error {
+			if strings.HasSuffix(r.URL.Path, "/secrets/"+credential.GetName()) && stall.Swap(false) {
+				close(stalled)
+				<-resume
+			}
+			return nil
+		}
+		forward.ServeHTTP(w, r)
+	})
+	s := unstarted(t, home)
+	s.Daemon = world.NewDaemon(t, world.WriteKubeconfig(t, front))
+	s.restart()
+	c := s.cluster("target: {kubeconfigSecretRef: {name: %s}}", s.Create(credential).GetName())
+	earlier := c.Status().TargetID
+	c.Remove()
+
+	stall.Store(true)
+	s.Patch(world.Stranger, c.Tracked, "spec: {removal: {gracePeriod: 1s}}")
+	<-stalled
+	s.Patch(world.Stranger, credential, "stringData: {value: %q}", home.KubeconfigSecret("", member.Config).Field("stringData", "value"))
+	s.Create(world.ConfigMap(c.Anchor.GetNamespace(), c.Anchor.GetName()))
+	close(resume)
+	c.AwaitReady()
+	require.NotEqual(t, earlier, c.Status().TargetID)
+}
+
 // muted drops what is written to it once it is told to.
 type muted struct {
 	http.ResponseWriter

@@ -74,6 +74,12 @@ func (p *pass) nextTargetState(ctx context.Context) (targetState, error) {
 		}
 		return p.catchUp(ctx)
 	}
+	// The credential was read before the anchors, and may be that of an earlier incarnation.
+	if state.Target == "" && state.Incarnation > 1 && spec.Remote() && p.orders.tc != nil {
+		if err := p.grants.Load(ctx, spec); err != nil {
+			return targetState{}, err
+		}
+	}
 	if secret := p.grants.TargetSecret(); secret != nil && secret.Usable && state.Server == "" && p.sighting.ServerErr != nil {
 		return targetState{}, p.sighting.ServerErr
 	}
