@@ -67,6 +67,10 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 		RemoveAt: wire.Time(c.RemoveAt), Objects: c.Remaining() - c.Released, Origins: c.Objects, Released: c.Released, Leaks: c.Leaks,
 		Removals: convert(c.Removals, wire.RemovalOf), Home: c.Namespace == s.controller.Namespace,
 	}
+	if c.Leaks > 0 {
+		leaks := s.summarizeLeaks(c)
+		out.LeakReasons, out.OldestLeak = leaks.reasons, wire.Time(leaks.oldest)
+	}
 	if c.Request != nil {
 		out.RequestedBy = c.Request.User
 	}

@@ -15,7 +15,13 @@ import (
 
 // VerdictOf converts one.
 func VerdictOf(v plan.Verdict) wire.Verdict {
-	out := wire.Verdict{Ref: v.Ref, Origin: v.Origin, Action: v.Action, Reason: v.Reason, Detail: v.Detail, Orphan: v.Orphan, Anchor: v.Anchor}
+	out := wire.Verdict{
+		Ref: v.Ref, Origin: v.Origin, Action: v.Action, Reason: v.Reason, Detail: v.Detail, Orphan: v.Orphan, Anchor: v.Anchor,
+		Parent: v.Parent, KeptFor: v.KeptFor,
+	}
+	if taker := v.Taker(); taker != nil {
+		out.TakenBy = new(taker.Ref())
+	}
 	if v.Unrecorded {
 		out.Origin = ""
 	}
@@ -95,7 +101,7 @@ func (c *call) makePlan() (*wire.Plan, error) {
 		add(VerdictOf(v), v.Resource)
 	}
 	err = c.each(store.Filter{State: model.Gone, Incarnation: cluster.Incarnation}, func(r *model.Record) {
-		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None}, r.Resource)
+		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None, Parent: r.Parent}, r.Resource)
 	})
 	whole.Warning = q.warning(len(whole.Items), "")
 	return whole, err

@@ -27,15 +27,16 @@ type Server struct {
 	streams streams
 	plans   snapshots
 	// planning and copying hold a token for each plan being made and each backup being sent.
-	planning, copying chan struct{}
-	tallies           *lru.Cache
+	planning, copying      chan struct{}
+	tallies, leakSummaries *lru.Cache
 }
 
 // New starts nothing.
 func New(s *store.Store, controller *lifecycle.Controller, log *slog.Logger) *Server {
 	return &Server{
 		store: s, controller: controller, log: log,
-		planning: make(chan struct{}, plansAtOnce), copying: make(chan struct{}, backupsAtOnce), tallies: lru.New(talliesKept),
+		planning: make(chan struct{}, plansAtOnce), copying: make(chan struct{}, backupsAtOnce),
+		tallies: lru.New(talliesKept), leakSummaries: lru.New(leakSummariesKept),
 	}
 }
 

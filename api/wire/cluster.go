@@ -26,6 +26,9 @@ type Cluster struct {
 	Released int                  `json:"released"`
 	Leaks    int                  `json:"leaks"`
 
+	LeakReasons map[model.Reason]int `json:"leakReasons,omitempty" doc:"The leaks by reason."`
+	OldestLeak  time.Time            `json:"oldestLeak,omitzero" doc:"Since when the oldest has been a leak."`
+
 	Anchors    []Anchor    `json:"anchors,omitempty"`
 	Conditions []Condition `json:"conditions,omitempty"`
 	Removals   []Removal   `json:"removals,omitempty" doc:"One for each receipt."`

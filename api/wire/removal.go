@@ -27,6 +27,10 @@ type Verdict struct {
 	Detail string       `json:"detail,omitempty"`
 	Orphan bool         `json:"orphan,omitempty" doc:"The delete leaves the object's dependents in place."`
 
+	Parent  string     `json:"parent,omitempty" doc:"The UID of the recorded object that it belongs to."`
+	TakenBy *model.Ref `json:"takenBy,omitempty" doc:"The nearest object whose delete would take this one along, unless it orphans: an owner, a deployer, its namespace or its CRD."`
+	KeptFor *model.Ref `json:"keptFor,omitempty" doc:"On a keep: the object for whose sake it stays."`
+
 	Anchor     bool        `json:"anchor,omitempty" doc:"It is one of the cluster's anchors."`
 	TakesAlong []model.Ref `json:"takesAlong,omitempty" doc:"What Kubernetes deletes along with this anchor, and the inventory does not have."`
 	GoesWith   *model.Ref  `json:"goesWith,omitempty" doc:"On a keep: the anchor along with which Kubernetes will delete it all the same."`
@@ -68,13 +72,14 @@ type Result struct {
 	Reason  model.Reason  `json:"reason" doc:"Empty unless the object was kept or leaked."`
 	Detail  string        `json:"detail,omitempty"`
 	Time    time.Time     `json:"time,omitzero" doc:"Of the object's last event."`
+	Parent  string        `json:"parent,omitempty" doc:"The UID of the recorded object that it belongs to."`
 
 	WasToStay model.Reason `json:"wasToStay,omitempty" doc:"On an object that went by another's hand as the cluster did: why inventoryd would have kept it."`
 }
 
 // ResultOf converts a record. What went before the cluster began to go, at endingSince, has nothing to do with its removal.
 func ResultOf(r *model.Record, endingSince model.Instant) Result {
-	result := Result{Ref: r.Ref, Origin: r.Origin, Outcome: r.Outcome(), Time: Time(r.Changed)}
+	result := Result{Ref: r.Ref, Origin: r.Origin, Outcome: r.Outcome(), Time: Time(r.Changed), Parent: r.Parent}
 	if r.Stay != nil {
 		result.Reason, result.Detail = r.Stay.Reason, r.Stay.Detail
 	}

@@ -112,6 +112,8 @@ type Verdict struct {
 	Action model.Action
 	// Keep is set if Action is keep.
 	Keep
+	// KeptFor is the object for whose sake it stays, if there is one.
+	KeptFor *model.Ref
 	// GoesWith is the anchor along with which Kubernetes will delete a keep all the same.
 	GoesWith *model.Meta
 	// Shared is true for a namespace that holds something that stays, whatever else keeps it.

@@ -18,6 +18,7 @@ type follower struct {
 type proposal struct {
 	to *Verdict
 	Keep
+	keptFor *model.Ref
 }
 
 // keepWith keeps v if another live object stays, as one without a record does.
@@ -28,7 +29,7 @@ func (j *judging) keepWith(other *model.Meta, v *Verdict, why func(Keep) Keep) {
 		leader = j.namespaces[other.Namespace]
 	}
 	if leader == nil {
-		j.propose(v, why(Keep{}))
+		j.proposeFor(new(other.Ref()), v, why(Keep{}))
 	} else {
 		j.follow(leader, v, why)
 	}
@@ -40,8 +41,11 @@ func (j *judging) follow(leader, v *Verdict, why func(Keep) Keep) {
 	}
 }
 
-func (j *judging) propose(v *Verdict, keep Keep) {
-	j.proposed[keep.Term] = append(j.proposed[keep.Term], proposal{v, keep})
+func (j *judging) propose(v *Verdict, keep Keep) { j.proposeFor(nil, v, keep) }
+
+// proposeFor is propose for a keep that another object causes.
+func (j *judging) proposeFor(other *model.Ref, v *Verdict, keep Keep) {
+	j.proposed[keep.Term] = append(j.proposed[keep.Term], proposal{v, keep, other})
 }
 
 func waitsFor(v *Verdict) Keep { return Keep{model.ReasonStuck, "waits for " + v.String(), Blocking} }
@@ -57,7 +61,7 @@ func (j *judging) spread() {
 				keep = waitsFor(v)
 			}
 			keep.Term = max(keep.Term, v.Term)
-			j.propose(f.Verdict, keep)
+			j.proposeFor(&v.Ref, f.Verdict, keep)
 		}
 		if m := cmp.Or(v.Live, v.LastSeen); v.Term == Blocking && m != nil && graph.AwaitsController(m) && !controllersKept {
 			controllersKept = true
@@ -77,7 +81,7 @@ func (j *judging) spread() {
 		p := j.proposed[term][0]
 		j.proposed[term] = j.proposed[term][1:]
 		if p.to.Action == model.Delete {
-			p.to.Action, p.to.Keep = model.Keep, p.Keep
+			p.to.Action, p.to.Keep, p.to.KeptFor = model.Keep, p.Keep, p.keptFor
 			announce(p.to)
 		}
 	}
@@ -88,7 +92,7 @@ func (j *judging) spread() {
 func (j *judging) keepControllersFor(waiting *Verdict) {
 	for v := range j.candidates {
 		if ownStage(v) > StageFinalized {
-			j.propose(v, waitsFor(waiting))
+			j.proposeFor(&waiting.Ref, v, waitsFor(waiting))
 		}
 	}
 }

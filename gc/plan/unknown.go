@@ -26,7 +26,7 @@ func (j *judging) keepUnverified(v *Verdict) {
 		keep = Keep{Reason: model.ReasonUnverified, Detail: "its content was not listed"}
 	}
 	turn := max(keep.Term, ForNow)
-	j.proposed[turn] = append(j.proposed[turn], proposal{v, keep})
+	j.proposed[turn] = append(j.proposed[turn], proposal{to: v, Keep: keep})
 }
 
 // keepExcluded keeps what the caller leaves out of this run.
@@ -67,7 +67,7 @@ func (j *judging) linkUnreadRecords() {
 		// A lack of rights will not pass, so there the owner goes, with Orphan.
 		passing := v.Fault.Term == Blocking && v.Fault.Reason != model.ReasonDenied
 		if owner := j.deletion(v.Parent); owner != nil && !v.ByName && passing && !j.deletesAnchor(owner) {
-			j.propose(owner, waitsFor(v))
+			j.proposeFor(&v.Ref, owner, waitsFor(v))
 		}
 	}
 }
