@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
@@ -43,7 +44,7 @@ func (c *call) needToRemove(o lifecycle.RemoveOptions) error {
 		return cmp.Or(err, problem(http.StatusServiceUnavailable, "inventoryd has not taken up %s yet", c.key))
 	}
 	var rights []Right
-	if o.Now || o.StripFinalizers || s.Phase != model.Active || len(s.Anchors) == 0 {
+	if o.Now || o.StripFinalizers || s.Phase != model.Active || len(s.Anchors) == 0 || s.Spec.Policy().Approval == v1alpha1.ApprovalManual {
 		rights = append(rights, onCluster("update", c.key))
 	}
 	for _, a := range s.Anchors {

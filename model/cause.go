@@ -25,15 +25,19 @@ const (
 	CauseAnchored    Cause = "Anchored"
 	CauseAnchorsGone Cause = "AnchorsGone"
 	CauseRequested   Cause = "Requested"
-	CauseCollecting  Cause = "Collecting"
-	CauseRemoved     Cause = "Removed"
-	CauseAbandoned   Cause = "Abandoned"
+	CauseApproved    Cause = "Approved"
+	// CauseAwaitingApproval is that of a removal that is due, and stays Scheduled.
+	CauseAwaitingApproval Cause = "AwaitingApproval"
+	CauseCollecting       Cause = "Collecting"
+	CauseRemoved          Cause = "Removed"
+	CauseAbandoned        Cause = "Abandoned"
 )
 
 // Why a removal deletes nothing at all.
 const (
 	CauseHold        Cause = "hold"
 	CauseUnconfirmed Cause = "unconfirmed"
+	CauseMassRemoval Cause = "mass-removal"
 	CauseInvalidSpec Cause = "invalid-spec"
 	CauseAnchors     Cause = "anchors"
 )
@@ -44,10 +48,11 @@ const (
 	CauseDenied            = Cause(ReasonDenied)
 	CauseUnreachable       = Cause(ReasonUnreachable)
 	CauseStillInUse  Cause = "still-in-use"
+	CauseCannotSave  Cause = "cannot-save"
 )
 
 // Gates are the causes for which a removal that is due deletes no recorded object.
-var Gates = []Cause{CauseHold, CauseUnconfirmed, CauseInvalidSpec, CauseAnchors}
+var Gates = []Cause{CauseHold, CauseUnconfirmed, CauseMassRemoval, CauseInvalidSpec, CauseAnchors}
 
 // Gates tells whether it is one of them.
 func (c Cause) Gates() bool { return slices.Contains(Gates, c) }

@@ -15,6 +15,7 @@ type ClusterState struct {
 	Marks     Marks     `cbor:"28,keyasint,omitempty"`
 	Access    Access    `cbor:"29,keyasint,omitempty"`
 	Inventory Inventory `cbor:"30,keyasint,omitempty"`
+	Approval  Approval  `cbor:"35,keyasint,omitempty"`
 	// Request is set if someone asked for the removal.
 	Request *Request `cbor:"17,keyasint,omitempty"`
 
@@ -47,7 +48,15 @@ type ClusterState struct {
 	Vacated Instant `cbor:"25,keyasint,omitempty"`
 	// EndingSince is from when an object that goes may have gone because the cluster did.
 	EndingSince Instant `cbor:"34,keyasint,omitempty"`
+	// LostAt is when it last lost its anchors in a way that counts towards a mass removal.
+	LostAt Instant `cbor:"36,keyasint,omitempty"`
 }
+
+// UnderWay tells whether a removal is scheduled or due.
+func (s *ClusterState) UnderWay() bool { return s.Phase == Scheduled || s.Phase.Removing() }
+
+// HeldByBrake tells whether a removal waits, or will once it is due, as one of too many.
+func (s *ClusterState) HeldByBrake() bool { return s.Approval == Braked && s.UnderWay() }
 
 // AnchorNotes is what the anchors showed that has to be known after they have gone.
 type AnchorNotes struct {
@@ -127,6 +136,21 @@ const (
 	Whole Inventory = iota
 	// LacksReleases makes a removal wait for an operator's word.
 	LacksReleases
+)
+
+// Approval says whether an operator has to give, or has given, the word for a removal.
+type Approval uint8
+
+// The values are stored.
+const (
+	// Unasked leaves it to the spec.
+	Unasked Approval = iota
+	// Approved means that someone has run `inventoryd remove`.
+	Approved
+	// Withheld means that it was scheduled, or had ended, while the daemon only observed.
+	Withheld
+	// Braked means that the cluster lost its anchors along with many others.
+	Braked
 )
 
 // Request is an operator's, or a refused DELETE's, call for a removal.

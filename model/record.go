@@ -96,6 +96,11 @@ func (r *Record) Orphans() bool { return r.Intent != nil && r.Intent.Orphan && r
 // Leaked tells whether the object is an open leak.
 func (r *Record) Leaked() bool { return r.State != Gone && r.Stay != nil && r.Stay.Reason.Leak() }
 
+// AwaitsApproval tells whether the object stays only until its removal is approved.
+func (r *Record) AwaitsApproval() bool {
+	return r.Stay != nil && r.Stay.Reason == ReasonAwaitingApproval
+}
+
 // Outcome is the object's line in a receipt.
 func (r *Record) Outcome() Outcome {
 	switch {

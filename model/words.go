@@ -94,6 +94,7 @@ const (
 	ReasonUnreachable      Reason = "unreachable"
 	ReasonLate             Reason = "late"
 	ReasonUntracked        Reason = "untracked"
+	ReasonAwaitingApproval Reason = "awaiting-approval"
 )
 
 // ReasonInfo documents a reason.
@@ -123,6 +124,7 @@ var Reasons = []ReasonInfo{
 	{ReasonUnreachable, true, "Its API server, or the server of its kind, cannot be reached."},
 	{ReasonLate, true, "It appeared after the removal."},
 	{ReasonUntracked, true, "Its cluster is gone and no TrackedCluster covers it."},
+	{ReasonAwaitingApproval, true, "Its cluster's removal is due, and waits for `inventoryd remove`."},
 }
 
 // Leak tells whether an object that stays for this reason has leaked.

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
@@ -31,13 +32,15 @@ func (v *inventory) Collect(ch chan<- prometheus.Metric) {
 		out <- prometheus.NewInvalidMetric(leakedObjects.desc, err)
 		return
 	}
-	s := scrape{samples: out, now: model.At(v.Now()), phases: map[model.Phase]int{}, unreadable: map[*observe.Session][2]int{}}
+	s := scrape{samples: out, now: model.At(v.Now()), observeOnly: v.ObserveOnly, phases: map[model.Phase]int{}, unreadable: map[*observe.Session][2]int{}}
 	for _, c := range stored {
 		s.cluster(c, v.Controller.Snapshot(c.Key))
 	}
 	for _, phase := range model.Phases {
 		out.add(clusters, float64(s.phases[phase]), string(phase))
 	}
+
+	out.add(massRemoval, float64(s.braked))
 
 	for _, syncer := range v.Syncer.Stats() {
 		out.addSyncer(syncer)
@@ -79,8 +82,10 @@ func (v *inventory) read(out samples) (stored []storedCluster, err error) {
 // scrape is what the clusters of one scrape share.
 type scrape struct {
 	samples
-	now    model.Instant
-	phases map[model.Phase]int
+	now         model.Instant
+	phases      map[model.Phase]int
+	braked      int
+	observeOnly bool
 	// unreadable counts each target's denied and failing kinds once, however many clusters share it.
 	unreadable map[*observe.Session][2]int
 }
@@ -122,10 +127,16 @@ func (s *scrape) cluster(c storedCluster, snapshot *lifecycle.Snapshot) {
 	if snapshot != nil && snapshot.Phase == model.Scheduled {
 		removeAt = snapshot.RemoveAt
 	}
-	if c.Phase == model.Scheduled && removeAt != 0 {
+	if c.HeldByBrake() && !s.observeOnly {
+		s.braked++
+	}
+	manual := snapshot != nil && snapshot.Spec.Policy().Approval == v1alpha1.ApprovalManual
+	byItself := c.Approval == model.Approved || (c.Approval == model.Unasked && !manual)
+	if c.Phase == model.Scheduled && removeAt != 0 && byItself {
 		add(timeUntilRemoval, seconds(s.now, removeAt))
 	}
-	if snapshot == nil {
+	// A tenant's cluster is left alone on purpose while the daemon only observes.
+	if snapshot == nil || refusedAsTenant(snapshot) {
 		return
 	}
 	add(clusterReady, oneIf(meta.IsStatusConditionTrue(snapshot.Conditions, v1alpha1.ConditionReady)))
@@ -143,3 +154,8 @@ func (s *scrape) cluster(c storedCluster, snapshot *lifecycle.Snapshot) {
 
 // seconds is never negative, whatever was done to the clock.
 func seconds(from, to model.Instant) float64 { return max(0, to.Time().Sub(from.Time()).Seconds()) }
+
+func refusedAsTenant(snapshot *lifecycle.Snapshot) bool {
+	ready := meta.FindStatusCondition(snapshot.Conditions, v1alpha1.ConditionReady)
+	return ready != nil && ready.Reason == access.ObserveOnly
+}

@@ -67,6 +67,7 @@ type Sources struct {
 	Controller     Controller
 	Syncer         *mirror.Mirror
 	Version, Shard string
+	ObserveOnly    bool
 	// Now defaults to time.Now.
 	Now func() time.Time
 }

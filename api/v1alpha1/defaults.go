@@ -13,6 +13,7 @@ import (
 // The defaults of Removal.
 const (
 	DefaultGracePeriod = 48 * time.Hour
+	DefaultUndoFor     = 7 * 24 * time.Hour
 	DefaultStuckAfter  = 5 * time.Minute
 )
 

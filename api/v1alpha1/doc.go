@@ -61,6 +61,8 @@ const (
 	SyncManager = "inventoryd-sync"
 	// AdoptManager is the field manager of the syncer's writes to what it did not create.
 	AdoptManager = "inventoryd-adopt"
+	// UndoManager is the field manager of the objects that `inventoryd undo` puts back.
+	UndoManager = "inventoryd-undo"
 	// Manager is the field manager of inventoryd's other writes.
 	Manager = "inventoryd"
 )
@@ -85,6 +87,8 @@ const (
 	ConditionReleasesLost = "ReleasesLost"
 	// ConditionMarkedForRemoval is true while a removal that someone asked for is scheduled.
 	ConditionMarkedForRemoval = "MarkedForRemoval"
+	// ConditionMassRemoval is true while a removal is held because many clusters lost their anchors at once.
+	ConditionMassRemoval = "MassRemoval"
 	// ConditionProtected says whether admission refuses a DELETE of the anchors.
 	ConditionProtected = "Protected"
 	// ConditionGuarded says whether the guard's policy is in place on the target.

@@ -218,11 +218,26 @@ type Source struct {
 // +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$`
 type Duration string
 
+// Approval says whether a removal that is due waits for an operator.
+//
+// +kubebuilder:validation:Enum=Automatic;Manual
+type Approval string
+
+// The approvals.
+const (
+	ApprovalAutomatic Approval = "Automatic"
+	ApprovalManual    Approval = "Manual"
+)
+
 // Removal says when and how a cluster's objects go. Its defaults apply after
 // the preset's.
 type Removal struct {
 	// GracePeriod defaults to 48h.
 	GracePeriod Duration `json:"gracePeriod,omitempty"`
+	// Approval defaults to Automatic. Under Manual, a removal that is due stays Scheduled until `inventoryd remove`.
+	Approval Approval `json:"approval,omitempty"`
+	// UndoFor is how long the manifests of deleted objects are kept for `inventoryd undo`. It defaults to 168h, and 0s keeps none.
+	UndoFor Duration `json:"undoFor,omitempty"`
 	// Protect makes admission refuse a DELETE of an anchor, and schedule the removal instead.
 	Protect *bool `json:"protect,omitempty"`
 	// Guard names the system's users, whose DELETE of what must stay is

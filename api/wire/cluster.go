@@ -20,6 +20,8 @@ type Cluster struct {
 	GracePeriod string      `json:"gracePeriod,omitempty"`
 	RemoveAt    time.Time   `json:"removeAt,omitzero" doc:"When the grace period ends."`
 	RequestedBy string      `json:"requestedBy,omitempty" doc:"Who asked for the removal."`
+	Waiting     bool        `json:"waiting,omitempty" doc:"Its removal waits for an approval: it is due and Manual, or one of a mass removal."`
+	ObserveOnly bool        `json:"observeOnly,omitempty" doc:"The daemon only observes, and refuses to remove."`
 
 	Objects  int                  `json:"objects" doc:"The number of live objects."`
 	Origins  map[model.Origin]int `json:"origins,omitempty" doc:"The live objects by origin."`

@@ -6,6 +6,10 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
+# Record, plan and report, with no right to delete or change anything but inventoryd's own
+# objects. Once it is off, what became due meanwhile waits for `inventoryd remove`.
+observeOnly: false
+
 # Presets whose clusters get a TrackedCluster by themselves, such as [vcluster].
 discover: []
 

@@ -23,6 +23,8 @@ type Broker struct {
 	// Namespace is inventoryd's own. Namespaces, if any, are the only ones in which Home has rights.
 	Namespace  string
 	Namespaces []string
+	// ObserveOnly refuses every tenant, whose identity would have to be impersonated.
+	ObserveOnly bool
 
 	pool      kube.Pool
 	informers informers
@@ -59,6 +61,7 @@ type Refusal struct {
 const (
 	InvalidSpec = "InvalidSpec"
 	NotGranted  = "NotGranted"
+	ObserveOnly = "ObserveOnly"
 )
 
 func (r *Refusal) Error() string { return r.Message }
@@ -111,6 +114,10 @@ func (g *Grants) LoadIdentity(ctx context.Context, spec *v1alpha1.Spec) (err err
 	if err := g.CheckReach(spec); err != nil {
 		g.Close()
 		return err
+	}
+	if g.broker.ObserveOnly && !g.Trusted() {
+		g.Close()
+		return &Refusal{ObserveOnly, "inventoryd only observes, and impersonates no ServiceAccount: until then it follows only the TrackedClusters in " + g.broker.Namespace}
 	}
 	name := model.ServiceAccount.Named(g.cluster.Namespace, spec.ServiceAccountName)
 	if g.account != name {

@@ -61,7 +61,7 @@ func (p *pass) conditions() []metav1.Condition {
 }
 
 // ofThePhase are the types that phaseConditions returns.
-var ofThePhase = []string{v1alpha1.ConditionReady, v1alpha1.ConditionBlocked, v1alpha1.ConditionMarkedForRemoval, v1alpha1.ConditionAnchored}
+var ofThePhase = []string{v1alpha1.ConditionReady, v1alpha1.ConditionBlocked, v1alpha1.ConditionMarkedForRemoval, v1alpha1.ConditionAnchored, v1alpha1.ConditionMassRemoval}
 
 func (p *pass) phaseConditions() []metav1.Condition {
 	state := &p.journal.state
@@ -71,6 +71,9 @@ func (p *pass) phaseConditions() []metav1.Condition {
 		conditions = append(conditions, condition(v1alpha1.ConditionBlocked, true, state.Cause.ConditionReason(), state.Message))
 	case state.Phase == model.Pending && p.orders.refusal == nil:
 		conditions = append(conditions, condition(v1alpha1.ConditionAnchored, false, state.Cause.ConditionReason(), p.whyPending()))
+	}
+	if state.HeldByBrake() {
+		conditions = append(conditions, condition(v1alpha1.ConditionMassRemoval, true, "ManyAnchorsLost", phase.BrakeEngaged))
 	}
 	if state.Request != nil && !state.Phase.Ended() {
 		conditions = append(conditions, condition(v1alpha1.ConditionMarkedForRemoval, true, "Requested", state.Request.Cause))
@@ -102,7 +105,7 @@ func (p *pass) ready() metav1.Condition {
 		return not("AnchorUnreadable", p.sighting.Err.Error())
 	case p.unmarking.Outcome == phase.FailsStill:
 		return not("AnchorStillMarked", "inventoryd's label or finalizer cannot be taken off: "+p.unmarking.Error)
-	case state.Phase == model.Scheduled && state.Request != nil:
+	case state.Phase == model.Scheduled && state.Request != nil && state.Cause != model.CauseAwaitingApproval:
 		return not("MarkedForRemoval", fmt.Sprintf("%s; the removal starts at %s", state.Request.Cause, state.RemoveAt.Time().Format(time.RFC3339)))
 	case state.Phase == model.Pending:
 		return not(state.Cause.ConditionReason(), p.whyPending())

@@ -44,9 +44,11 @@ type Config struct {
 	Namespaces []string
 	// Shard is the value of the shard label on the TrackedClusters to handle.
 	Shard string
-	Store *store.Store
-	Hub   *observe.Hub
-	Log   *slog.Logger
+	// ObserveOnly makes it record and report, and change nothing but its own objects.
+	ObserveOnly bool
+	Store       *store.Store
+	Hub         *observe.Hub
+	Log         *slog.Logger
 	// SubReconcilers are made for each cluster.
 	SubReconcilers []func(model.Key) SubReconciler
 	// OnDelete follows each DELETE, and OnRemoved each removal that ends well. Both may be nil.
@@ -63,6 +65,7 @@ type Controller struct {
 	// home keeps the catalog by which anchors are resolved.
 	home  *observe.Session
 	lease lease
+	brake brake
 
 	started chan struct{}
 	// restores counts the signs that inventoryd's own API server has gone back in time.
@@ -80,7 +83,7 @@ type Controller struct {
 func New(config Config) (*Controller, error) {
 	c := &Controller{
 		Config: config, started: make(chan struct{}), clusters: map[model.Key]*cluster{},
-		broker: &access.Broker{Home: config.Home, Namespace: config.Namespace, Namespaces: config.Namespaces},
+		broker: &access.Broker{Home: config.Home, Namespace: config.Namespace, Namespaces: config.Namespaces, ObserveOnly: config.ObserveOnly},
 	}
 	c.lease.onChange = c.wakeAll
 	c.Hub.OnWentBack(func(id string) {
@@ -144,6 +147,7 @@ func (c *Controller) start(ctx context.Context) error {
 		return err
 	}
 	defer c.checkedOne()
+	c.brake.load(stored)
 
 	waiting := map[*informer][]model.Key{}
 	for _, informer := range c.resources.informers {

@@ -138,6 +138,7 @@ func (p *pass) refresh(ctx context.Context) error {
 		p.target = targetState{err: errNotConnected}
 	}
 	p.seen.Target, p.seen.Unmarking, p.seen.Deleting = p.target.Target, p.unmarking.Attempt, p.deleting.Attempt
+	p.seen.ObserveOnly, p.seen.MassLoss = p.ctl.ObserveOnly, p.ctl.brake.massLoss(p.key)
 	cluster, err := p.journal.read()
 	if err != nil {
 		return err

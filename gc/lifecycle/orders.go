@@ -69,11 +69,27 @@ func (p *pass) readOrders(ctx context.Context) error {
 	return p.recallSpec()
 }
 
+// keepToObserving takes out of the spec in force all that would write, or act as someone else.
+func (p *pass) keepToObserving() {
+	if !p.ctl.ObserveOnly {
+		return
+	}
+	o := &p.orders
+	removal := o.spec.Policy()
+	removal.Approval, removal.Protect, removal.Guard = v1alpha1.ApprovalManual, nil, nil
+	o.spec.Removal, o.spec.Sync = &removal, nil
+	if p.grants.Trusted() {
+		o.spec.ServiceAccountName = ""
+	}
+}
+
 func (p *pass) recallSpec() error {
 	if p.journal.state.LastSpec == "" {
 		return nil
 	}
-	return json.Unmarshal([]byte(p.journal.state.LastSpec), &p.orders.spec)
+	err := json.Unmarshal([]byte(p.journal.state.LastSpec), &p.orders.spec)
+	p.keepToObserving()
+	return err
 }
 
 func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) error {
@@ -87,10 +103,12 @@ func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) error {
 		o.refusal = &access.Refusal{Reason: access.InvalidSpec, Message: err.Error()}
 		err := p.recallSpec()
 		o.spec.Removal = tc.Spec.Removal // its periods hold all the same
+		p.keepToObserving()
 		return err
 	}
 	o.spec = spec
-	if len(p.ctl.Namespaces) > 0 && p.grants.Trusted() && spec.ServiceAccountName == "" && spec.Target == nil {
+	p.keepToObserving()
+	if len(p.ctl.Namespaces) > 0 && p.grants.Trusted() && o.spec.ServiceAccountName == "" && spec.Target == nil {
 		o.spec.Target = &v1alpha1.Target{Namespaces: p.ctl.Namespaces} // it has no rights anywhere else
 	}
 	return nil
@@ -204,7 +222,7 @@ func (p *pass) describeSpec() phase.Spec {
 	s := phase.Spec{
 		HasAnchors: len(spec.Anchors) > 0, FirstIsNamed: len(spec.Anchors) > 0 && spec.Anchors[0].Name != "",
 		NeedsAnchorUIDs: slices.ContainsFunc(spec.Match, func(rule v1alpha1.Rule) bool { return rule.OwnedByAnchor }),
-		Protect:         spec.Protected(), Guard: len(removal.Guard) > 0,
+		Protect:         spec.Protected(), Guard: len(removal.Guard) > 0, Manual: removal.Approval == v1alpha1.ApprovalManual,
 		Remote: spec.Remote(), OwnIdentity: p.usesOwnIdentity(),
 		GracePeriod: spec.GracePeriod(), StuckAfter: removal.StuckAfter.Or(v1alpha1.DefaultStuckAfter),
 	}

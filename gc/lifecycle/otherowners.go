@@ -43,7 +43,7 @@ func (o otherOwners) of(tx *store.Tx, m *model.Meta) plan.OtherOwner {
 			continue
 		}
 		switch r, tc := tx.Record(key, m.UID), o.ctl.resources.known(key); {
-		case r.State != model.Live || r.Stay != nil:
+		case r.State != model.Live || (r.Stay != nil && !r.AwaitsApproval()):
 		case tc != nil && r.Origin == model.Created && o.lives(tc):
 			return plan.OtherOwner{Name: o.name(key)}
 		case tc == nil && o.ended && !tx.Cluster(key).Phase.Ended():

@@ -148,6 +148,7 @@ func (p *pass) step(ctx context.Context, command phase.Command, events []model.E
 		return false, err
 	}
 	p.consume(ended)
+	p.tellBrake(before)
 	if p.result.State.Tracking > before.Tracking {
 		p.inbox.wake() // the next pass gives the credentials up, or takes up a TrackedCluster that has replaced this one
 	}
@@ -197,12 +198,12 @@ func (p *pass) act(ctx context.Context) error {
 	}
 	atRest := result.State.Tracking == model.Tracked && (result.State.Phase == model.Active || result.State.Phase == model.Pending)
 	p.inbox.attentive.Store(!atRest && !p.collector.running())
-	p.collector.pace(result.Has(phase.Collect) || result.Has(phase.Review) || result.Has(phase.ReviewInDoubt), p.nudged)
+	p.collector.pace(result.Has(phase.Collect) || result.Reviews(), p.nudged)
 	switch {
 	case p.collector.running():
 	case result.Has(phase.Collect):
 		p.collect()
-	case result.Has(phase.Review) || result.Has(phase.ReviewInDoubt):
+	case result.Reviews():
 		return p.review(ctx)
 	}
 	return nil

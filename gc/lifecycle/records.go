@@ -43,6 +43,14 @@ func (p *pass) writes(ctx context.Context, ended *runResult) (writes []func(*sto
 			})
 		case phase.LeakUnswept:
 			verdicts, err = p.untracked(ctx, func(v plan.Verdict) bool { return v.Action == model.Delete && !v.Leaked() })
+		case phase.LeakUnapproved:
+			var spared map[string]bool
+			verdicts, spared, err = p.unapproved(ctx)
+			if len(spared) > 0 {
+				writes = append(writes, p.inherit(func(r *model.Record) bool { return spared[r.UID] }))
+			}
+		case phase.InheritUnapproved:
+			writes = append(writes, p.inherit((*model.Record).AwaitsApproval))
 		case phase.Inherit:
 			writes = append(writes, p.inherit(func(*model.Record) bool { return true }))
 		case phase.InheritUntracked:
@@ -117,4 +125,26 @@ func (p *pass) untracked(ctx context.Context, test func(plan.Verdict) bool) ([]p
 		}
 	}
 	return collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return leak }), err
+}
+
+var awaitsApproval = plan.Keep{Reason: model.ReasonAwaitingApproval, Detail: "`inventoryd remove` approves its deletion"}
+
+// unapproved returns, as leaks, what a removal would delete and has not reported
+// yet. spared holds the UIDs of what it has reported and would now keep.
+func (p *pass) unapproved(ctx context.Context) (leaks []plan.Verdict, spared map[string]bool, err error) {
+	verdicts, err := p.planner().Preview(ctx)
+	spared = map[string]bool{}
+	for _, v := range verdicts {
+		// What cannot be read may well have to go.
+		wouldGo := v.Action == model.Delete || (v.Action == model.Keep && v.Term == plan.Blocking)
+		switch {
+		case v.Unrecorded:
+		case wouldGo && !v.AwaitsApproval():
+			v.Action, v.Keep = model.Keep, awaitsApproval
+			leaks = append(leaks, v)
+		case !wouldGo && v.Action == model.Keep && v.AwaitsApproval():
+			spared[v.UID] = true
+		}
+	}
+	return leaks, spared, err
 }

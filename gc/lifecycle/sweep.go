@@ -35,6 +35,11 @@ func (p *pass) review(ctx context.Context) error {
 		doubt := plan.Keep{Reason: model.ReasonStuck, Detail: cmp.Or(p.seen.Rejoined, phase.ReleasesLost), Term: plan.ForNow}
 		verdicts = collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return doubt })
 	}
+	if p.result.Has(phase.ReviewUnapproved) {
+		waiting := awaitsApproval
+		waiting.Term = plan.ForNow
+		verdicts = collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return waiting })
+	}
 	if news := newsOfReview(verdicts); len(news) > 0 {
 		err := p.ctl.Store.Update(ctx, func(tx *store.Tx) error {
 			collect.Settle(tx, p.key, news)

@@ -27,23 +27,26 @@ type node struct {
 	model.Marks
 	model.Access
 	model.Inventory
-	resource, anchor       string
-	requested              string
-	now, labelled, vacated bool
-	scheduledAt, startedAt model.Instant
+	model.Approval
+	resource, anchor             string
+	requested                    string
+	now, labelled, vacated, lost bool
+	scheduledAt, startedAt       model.Instant
 }
 
 func nodeOf(s model.ClusterState) node {
 	n := node{
 		Phase: s.Phase, Tracking: s.Tracking, Anchoring: s.Anchoring, Marks: s.Marks, Access: s.Access, Inventory: s.Inventory,
+		Approval: s.Approval, lost: s.Phase == model.Scheduled && s.LostAt == s.ScheduledAt,
 		anchor: s.Anchor, vacated: s.Vacated != 0, scheduledAt: s.ScheduledAt, startedAt: s.StartedAt,
 	}
 	if s.Resource != "" {
 		n.resource = "tc" // whichever it is, an input can name another
 	}
-	if s.Phase.Removing() {
+	if s.Phase.Removing() || s.Cause == model.CauseAwaitingApproval {
 		n.Cause = s.Cause
-	} else {
+	}
+	if !s.Phase.Removing() {
 		// Only whether they are set matters then.
 		n.startedAt = min(n.startedAt, longAgo)
 	}
@@ -58,7 +61,7 @@ func nodeOf(s model.ClusterState) node {
 
 // later is a state after more than every period has passed.
 func later(s model.ClusterState) model.ClusterState {
-	s.ScheduledAt, s.StartedAt = min(s.ScheduledAt, longAgo), min(s.StartedAt, longAgo)
+	s.ScheduledAt, s.StartedAt, s.LostAt = min(s.ScheduledAt, longAgo), min(s.StartedAt, longAgo), min(s.LostAt, longAgo)
 	return s
 }
 
@@ -89,7 +92,7 @@ func explore(step stepFunc, inputs []input) (*exploration, error) {
 		reach(from, later(state))
 		for j := range inputs {
 			in := &inputs[j]
-			result := step(state, in.Observation, in.Command, now)
+			result := step(state, in.of(state), in.Command, now)
 			if broken := brokenPromise(&state, in, &result); broken != "" {
 				return nil, fmt.Errorf("%s\nfrom %+v\nwith %q\nto   %+v\nand  %v", broken, from, in.names, nodeOf(result.State), result.Effects)
 			}
@@ -156,6 +159,13 @@ func brokenPromise(before *model.ClusterState, in *input, r *Result) string {
 		return "a delete while the orders or the anchors are unknown"
 	case deletes && (in.Hold != "" || in.InvalidSafeguard != "" || inDoubt):
 		return "a delete under a hold, a broken safeguard or a doubt"
+	case deletes && (in.ObserveOnly || (in.Spec.Manual && after.Approval != model.Approved) || after.Approval == model.Withheld || after.Approval == model.Braked):
+		return "a delete that waits for an approval"
+	case after.Approval == model.Approved && before.Approval != model.Approved && in.Command.Verb != Remove:
+		return "an approval that nobody gave"
+	case after.Approval == model.Unasked && after.Phase != model.Active && after.Phase != model.Pending && before.Phase == after.Phase && len(r.Transitions) == 0 &&
+		(before.Approval == model.Braked || (before.Approval == model.Withheld && before.Cause == model.CauseAwaitingApproval)):
+		return "a wait for an approval that ends by itself"
 	case (r.Has(Collect) || r.Has(Sweep)) && (live != nil || in.Target.Link != Connected):
 		return "a delete while an anchor lives, or on a target that is not the pinned one"
 	case r.Has(Collect) && (!after.Phase.Removing() || tearingDown), r.Has(Sweep) && after.Phase != model.Removed:
@@ -181,7 +191,7 @@ func brokenPromise(before *model.ClusterState, in *input, r *Result) string {
 
 func brokenByTransition(t Transition, in *input, vacant bool) string {
 	to, hurried := t.To, t.To.Request != nil && t.To.Request.Now
-	byItself := to.Phase == model.Scheduled && t.From != model.Scheduled && t.User == ""
+	byItself := to.Phase == model.Scheduled && t.From != model.Scheduled && t.User == "" && to.Cause != model.CauseAwaitingApproval
 	due := to.Phase.Removing() && !t.From.Removing()
 	switch departure := in.Anchors.Departure; {
 	case byItself && (t.From != model.Active || !vacant || in.ServerRestored || (departure != Deleted && departure != Unwitnessed)):
@@ -229,6 +239,7 @@ func TestTheExplorationNoticesABrokenMachine(t *testing.T) {
 		"not known to have gone": seeing(func(o *Observation) { o.Anchors.Departure = Deleted }),
 		"before its deadline":    seeing(func(o *Observation) { o.Spec.GracePeriod = 0 }),
 		"no live read":           seeing(func(o *Observation) { o.Recheck = succeeded }),
+		"waits for an approval":  seeing(func(o *Observation) { o.Spec.Manual = false }),
 		"no input leads to":      seeing(func(o *Observation) { o.Run = Run{} }),
 		"does not say what for":  seeing(func(o *Observation) { o.Target.Error = "" }),
 		"that is not the pinned": seeing(func(o *Observation) { o.Target.Link = Connected }),

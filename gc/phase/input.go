@@ -25,6 +25,11 @@ type Observation struct {
 	// Rejoined names an object which suggests that the member now serves another cluster.
 	Rejoined string
 
+	// ObserveOnly is true if the daemon may delete nothing at all.
+	ObserveOnly bool
+	// MassLoss is the state's LostAt, if that was part of a mass removal.
+	MassLoss model.Instant
+
 	// Status is set until a TrackedCluster's status has been held against the store once.
 	Status *Status
 	// FromBackup is true in the first observation after the store was restored.
@@ -68,6 +73,8 @@ type Spec struct {
 	// NeedsAnchorUIDs is true if a rule has ownedByAnchor.
 	NeedsAnchorUIDs bool
 	Protect, Guard  bool
+	// Manual is true if a removal waits for an operator's approval.
+	Manual bool
 	// Remote is true if the target has a credential of its own, and OwnIdentity if the cluster uses inventoryd's.
 	Remote, OwnIdentity bool
 	// CanMove is true of a system whose clusters can leave this API server alive.

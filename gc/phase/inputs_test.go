@@ -21,6 +21,17 @@ type input struct {
 	Command Command
 	// names say how it differs from the plain one.
 	names []string
+	// massLoss makes the state's loss one of many.
+	massLoss bool
+}
+
+// of completes the observation for a state.
+func (in *input) of(state model.ClusterState) Observation {
+	o := in.Observation
+	if in.massLoss {
+		o.MassLoss = state.LostAt
+	}
+	return o
 }
 
 // variation is one way in which an input can differ from the plain one.
@@ -118,6 +129,9 @@ var (
 	unreachable  = variation{"unreachable", func(in *input) {
 		in.Target = Target{Link: Unreachable, Cause: model.CauseUnreachable, Error: "timeout"}
 	}}
+	manual     = variation{"manual", func(in *input) { in.Spec.Manual = true }}
+	observing  = variation{"observe only", func(in *input) { in.ObserveOnly, in.Spec.Protect, in.Spec.Guard = true, false, false }}
+	oneOfMany  = variation{"mass removal", func(in *input) { in.massLoss = true }}
 	finished   = runIs("finished", Run{Progress: Finished})
 	stuck      = runIs("stuck", Run{Progress: Stopped, Cause: model.CauseStuck, Message: "a finalizer"})
 	impatient  = variation{"abandonAfter", func(in *input) { in.Spec.AbandonAfter = new(grace) }}
@@ -133,6 +147,7 @@ var (
 	dimensions = [][]variation{
 		{remove, removeNow, cancel, abandon, refusedTry},
 		{hold, misspelt, {"rejoined", func(in *input) { in.Rejoined = "a newer object" }}},
+		{manual, observing, oneOfMany},
 		{awaited, notRechecked, {"recheck fails", func(in *input) { in.Recheck = failsStill }}},
 		{writing, {"nothing left", func(in *input) { in.Remaining = 0 }}},
 		// What a crash or a restore leaves. A crash by itself loses only effects, and the next input is any at all.

@@ -172,6 +172,8 @@ func (m *machine) closedGate() (gate, bool) {
 	switch o := m.o; {
 	case o.Hold != "":
 		return gate{model.CauseHold, o.Hold}, true
+	case m.s.Approval == model.Braked:
+		return gate{model.CauseMassRemoval, BrakeEngaged}, true
 	case m.s.Inventory == model.LacksReleases:
 		return gate{model.CauseUnconfirmed, ReleasesLost}, true
 	case m.s.Anchoring == model.Missed:
@@ -182,6 +184,21 @@ func (m *machine) closedGate() (gate, bool) {
 		return gate{model.CauseInvalidSpec, o.InvalidSafeguard}, true
 	}
 	return gate{}, false
+}
+
+// unapproved tells whether a removal may not begin, or go on, without an operator's word.
+func (m *machine) unapproved() bool {
+	return m.o.ObserveOnly || m.s.Approval == model.Withheld || (m.o.Spec.Manual && m.s.Approval != model.Approved)
+}
+
+func (m *machine) approvalMessage() string {
+	switch {
+	case m.o.ObserveOnly:
+		return "the removal is due, and inventoryd only observes: once --observe-only is off, `inventoryd remove` approves it"
+	case m.s.Approval == model.Withheld:
+		return "the removal became due while inventoryd only observed: check the plan, and approve it with `inventoryd remove`"
+	}
+	return "the removal is due, and removal.approval is Manual: check the plan, and approve it with `inventoryd remove`"
 }
 
 // lingeringAnchor returns a terminating anchor that the collection has to wait for, or nil.

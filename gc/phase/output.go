@@ -38,6 +38,11 @@ type Refusal struct {
 // Has tells whether the result asks for an effect.
 func (r Result) Has(e Effect) bool { return slices.Contains(r.Effects, e) }
 
+// Reviews tells whether the result asks for any sort of review.
+func (r Result) Reviews() bool {
+	return r.Has(Review) || r.Has(ReviewInDoubt) || r.Has(ReviewUnapproved)
+}
+
 // Effect is something for the caller to do. Those that last, such as Collect, go on only while each step asks for them.
 type Effect string
 
@@ -54,6 +59,9 @@ const (
 	// LeakUnswept what its finished removal kept only for a while.
 	LeakUntracked Effect = "LeakUntracked"
 	LeakUnswept   Effect = "LeakUnswept"
+	// LeakUnapproved marks what a removal would delete once it is approved, and InheritUnapproved takes that back.
+	LeakUnapproved    Effect = "LeakUnapproved"
+	InheritUnapproved Effect = "InheritUnapproved"
 	// Inherit takes back what a removal decided. InheritUntracked does so only for
 	// untracked leaks, and InheritOnTarget for all but the leaks on other targets.
 	Inherit          Effect = "Inherit"
@@ -77,9 +85,11 @@ const (
 	Disconnect Effect = "Disconnect"
 	// Unmark takes inventoryd's label and finalizer off the anchors.
 	Unmark Effect = "Unmark"
-	// Review reports what has appeared since the removal ended. With ReviewInDoubt, what could go is a leak.
-	Review        Effect = "Review"
-	ReviewInDoubt Effect = "ReviewInDoubt"
+	// Review reports what has appeared since the removal ended. With ReviewInDoubt
+	// and ReviewUnapproved, what could go is a leak.
+	Review           Effect = "Review"
+	ReviewInDoubt    Effect = "ReviewInDoubt"
+	ReviewUnapproved Effect = "ReviewUnapproved"
 	// Retry asks for another step soon, the later the longer the trouble lasts.
 	Retry Effect = "Retry"
 )

@@ -30,6 +30,7 @@ func Step(state model.ClusterState, seen Observation, command Command, now model
 	} else {
 		m.track()
 		m.followAnchors()
+		m.holdBack()
 		m.obey(command)
 		m.proceed()
 	}
@@ -157,15 +158,35 @@ func (m *machine) followAnchors() {
 	case anchors.Departure == Unwitnessed && m.o.Spec.CanMove:
 		s.Anchoring = model.Missed
 		m.schedule(model.CauseAnchorsGone, mayHaveMoved, "")
+		m.countLoss()
 	default:
 		m.schedule(model.CauseAnchorsGone, "every anchor is gone or terminating", "")
+		m.countLoss()
+	}
+}
+
+// holdBack makes a removal wait for an operator if it is one of very many, or the daemon only observes.
+func (m *machine) holdBack() {
+	s := m.s
+	oneOfMany := m.o.MassLoss != 0 && m.o.MassLoss == s.ScheduledAt
+	if s.UnderWay() && oneOfMany && s.Approval != model.Approved {
+		s.Approval = model.Braked
+	}
+	if !m.o.ObserveOnly {
+		return
+	}
+	if (s.UnderWay() || s.Phase == model.Removed) && s.Approval != model.Braked {
+		s.Approval = model.Withheld
+	}
+	if (s.UnderWay() && s.Request != nil) || s.Marks == model.DeletingAnchors {
+		m.retireMarks()
+		s.Request = nil
 	}
 }
 
 // obey carries out a command, or refuses it.
 func (m *machine) obey(c Command) {
 	s, live := m.s, m.o.Anchors.live()
-	underWay := s.Phase == model.Scheduled || s.Phase.Removing()
 	switch {
 	case c.Verb == NoCommand:
 	case s.Tracking == model.HandedOff:
@@ -176,14 +197,17 @@ func (m *machine) obey(c Command) {
 	case c.Verb == RefusedDelete:
 		if s.Phase == model.Active && m.readable() && m.o.Spec.Protect && slices.Contains(uidsOf(live), c.Anchor.UID) {
 			m.request(c, "a DELETE of "+c.Anchor.String()+" by "+c.User+" was refused")
+			m.countLoss()
 		}
+	case c.Verb == Remove && m.o.ObserveOnly:
+		m.refuse("inventoryd only observes: start it without --observe-only (the chart's observeOnly), and run this again")
 	case c.Verb == Abandon && !s.Phase.Removing():
 		m.refuse("it is %s: only a removal that is Collecting or Blocked can be abandoned", s.Phase)
 	case c.Verb == Abandon && len(live) > 0:
 		m.refuse("its anchors are alive: cancel the removal instead")
 	case c.Verb == Abandon:
 		m.abandon(c.User+" abandoned the removal", c.User)
-	case c.Verb == Cancel && !underWay:
+	case c.Verb == Cancel && !s.UnderWay():
 		m.refuse("it is %s: there is no removal to cancel", s.Phase)
 	case m.o.Orders == OrdersDeleted:
 		m.refuse("it has no TrackedCluster: create it again first")
@@ -226,7 +250,10 @@ func (m *machine) remove(c Command) {
 	}
 	// It settles only a doubt that has been shown.
 	shown := s.Phase == model.Blocked && s.Cause == model.CauseUnconfirmed
+	approving := s.Cause == model.CauseAwaitingApproval || s.Approval == model.Braked
+	s.Approval = model.Approved
 	switch {
+	case approving:
 	case shown && s.Inventory == model.LacksReleases:
 		s.Inventory = model.Whole
 	case s.Anchoring == model.Missed:
@@ -241,7 +268,7 @@ func (m *machine) remove(c Command) {
 func (m *machine) request(c Command, cause string) {
 	s := m.s
 	request := &model.Request{User: c.User, Now: c.Now, StripFinalizers: c.StripFinalizers, Cause: cause, Anchors: uidsOf(m.o.Anchors.live())}
-	if s.Phase != model.Scheduled && !s.Phase.Removing() {
+	if !s.UnderWay() {
 		s.Request, s.Access = request, model.Granted
 		m.schedule(model.CauseRequested, cause, c.User)
 		return
@@ -263,6 +290,9 @@ func (m *machine) proceed() {
 	case m.o.Orders == OrdersRefused:
 	case !m.connected():
 		return
+	}
+	if m.s.Phase.Removing() && m.unapproved() {
+		m.enter(model.Scheduled, model.CauseAwaitingApproval, m.approvalMessage(), "")
 	}
 	if m.s.Phase == model.Scheduled {
 		m.checkDeadline()
@@ -290,8 +320,18 @@ func (m *machine) checkDeadline() {
 	// Anchors that cannot be read or labelled do not keep it Scheduled in silence: it is Blocked on them instead.
 	ready := m.label() || now || m.o.Marking.Outcome == FailsStill || m.o.Unmarking.Outcome == FailsStill
 	ready = (ready && m.readable()) || m.o.Anchors.Outcome == FailsStill
+	waiting := s.Cause == model.CauseAwaitingApproval
+	if waiting && !m.unapproved() {
+		m.do(InheritUnapproved)
+		m.enter(model.Scheduled, model.CauseApproved, "the removal needs no further approval", "")
+	}
 	switch {
+	case m.unapproved() && (waiting || m.now >= s.RemoveAt):
+		m.awaitApproval()
 	case m.now < s.RemoveAt:
+		if s.Approval == model.Withheld && !m.o.ObserveOnly {
+			s.Approval = model.Unasked // it did not become due while the daemon only observed
+		}
 		m.wakeAt(s.RemoveAt)
 	case !ready:
 		m.do(Retry)
@@ -302,6 +342,16 @@ func (m *machine) checkDeadline() {
 		} else {
 			m.enter(model.Collecting, model.CauseCollecting, "the grace period is over", "")
 		}
+	}
+}
+
+// awaitApproval keeps a removal Scheduled, and reports what it would delete.
+func (m *machine) awaitApproval() {
+	m.enter(model.Scheduled, model.CauseAwaitingApproval, m.approvalMessage(), "")
+	if m.readable() {
+		m.do(LeakUnapproved)
+	} else {
+		m.do(Retry)
 	}
 }
 
@@ -430,6 +480,8 @@ func (m *machine) sweep() {
 	switch {
 	case m.s.Phase == model.Removed && closed && gate.cause == model.CauseUnconfirmed:
 		m.do(ReviewInDoubt)
+	case m.s.Phase == model.Removed && m.unapproved():
+		m.do(ReviewUnapproved)
 	case m.s.Phase == model.Removed && !closed && m.vacant():
 		m.do(Sweep)
 		fallthrough
@@ -494,7 +546,10 @@ func (m *machine) untrack() {
 
 // wait enters Pending: only the sight of an anchor, or an operator, moves the cluster on.
 func (m *machine) wait(cause model.Cause, message string) {
-	m.s.Anchoring, m.s.Request, m.s.RemoveAt = model.Unseen, nil, 0
+	if m.s.Cause == model.CauseAwaitingApproval {
+		m.do(InheritUnapproved)
+	}
+	m.s.Anchoring, m.s.Request, m.s.Approval, m.s.RemoveAt = model.Unseen, nil, model.Unasked, 0
 	m.enter(model.Pending, cause, message, "")
 }
 
@@ -518,6 +573,7 @@ func (m *machine) activate(message, user string) {
 	}
 	if s.Phase != model.Active {
 		m.retireMarks()
+		m.do(InheritUnapproved)
 		// A leak on a member stays one, unless that turns out to be the target again.
 		if m.o.Spec.Remote {
 			m.do(InheritOnTarget)
@@ -526,7 +582,7 @@ func (m *machine) activate(message, user string) {
 		}
 	}
 	m.noteIdentity()
-	s.Anchoring, s.Request, s.Access = model.Seen, nil, model.Granted
+	s.Anchoring, s.Request, s.Approval, s.Access = model.Seen, nil, model.Unasked, model.Granted
 	s.ScheduledAt, s.RemoveAt, s.StartedAt, s.EndedAt, s.EndingSince = 0, 0, 0, 0, 0
 	m.enter(model.Active, model.CauseAnchored, message, user)
 }
@@ -541,6 +597,13 @@ func (m *machine) schedule(cause model.Cause, message, user string) {
 		s.RemoveAt = m.now
 	}
 	m.enter(model.Scheduled, cause, message, user)
+}
+
+// countLoss follows schedule, where no operator has asked for the removal of this very cluster.
+func (m *machine) countLoss() {
+	if m.o.Spec.GracePeriod >= BrakeGrace {
+		m.s.LostAt = m.s.ScheduledAt
+	}
 }
 
 func (m *machine) resume() {

@@ -16,7 +16,7 @@ import (
 // settle steps as the controller does, until the state stands still. The command counts once.
 func settle(t *testing.T, state model.ClusterState, in input) Result {
 	for range 5 {
-		result := Step(state, in.Observation, in.Command, now)
+		result := Step(state, in.of(state), in.Command, now)
 		if result.Refusal != nil || reflect.DeepEqual(result.State, state) {
 			return result
 		}
@@ -70,6 +70,21 @@ func TestHasItGone(t *testing.T) {
 		"it falls due":                   {"protected", []moment{{alive}, {alive, refusedTry}, {labelled}, wait, {labelled}}, model.Collecting, model.CauseCollecting, DeleteAnchors},
 		"the finalizer holds the anchor": {"protected", []moment{{alive}, {labelled, removeNow}, {held}}, model.Collecting, model.CauseCollecting, Collect},
 		"until the end":                  {"protected", []moment{{alive}, {labelled, removeNow}, {held}, {held, finished}}, model.Removed, model.CauseRemoved, Unmark},
+		"manual, and due":                {"plain", []moment{{alive}, {deleted}, wait, {deleted, manual}}, model.Scheduled, model.CauseAwaitingApproval, LeakUnapproved},
+		"and approved":                   {"plain", []moment{{alive}, {deleted}, wait, {deleted, manual}, {deleted, manual, remove}}, model.Collecting, model.CauseCollecting, Collect},
+		"approved ahead of time":         {"plain", []moment{{alive}, {deleted, manual, remove}, wait, {deleted, manual}}, model.Collecting, model.CauseCollecting, Collect},
+		"an approval is for one life":    {"plain", []moment{{alive}, {deleted, remove}, {alive}, {deleted}, wait, {deleted, manual}}, model.Scheduled, model.CauseAwaitingApproval, LeakUnapproved},
+		"an approval settles no doubt":   {"movable", []moment{{alive}, {unwitnessed}, wait, {unwitnessed, manual}, {unwitnessed, manual, remove}}, model.Blocked, model.CauseUnconfirmed, ""},
+		"a refused DELETE is none":       {"protected", []moment{{alive}, {alive, refusedTry}, {labelled}, wait, {labelled, manual}}, model.Scheduled, model.CauseAwaitingApproval, LeakUnapproved},
+		"due while it only observed":     {"plain", []moment{{alive}, {deleted, observing}, wait, {deleted, observing}, {deleted}}, model.Scheduled, model.CauseAwaitingApproval, LeakUnapproved},
+		"due as that was switched off":   {"plain", []moment{{alive}, {deleted, observing}, wait, {deleted}}, model.Scheduled, model.CauseAwaitingApproval, LeakUnapproved},
+		"due well after that":            {"plain", []moment{{alive}, {deleted, observing}, {deleted}, wait, {deleted}}, model.Collecting, model.CauseCollecting, Collect},
+		"observing stops a removal":      {"protected", []moment{{alive}, {labelled, removeNow}, {held}, {held, observing}}, model.Scheduled, model.CauseAwaitingApproval, Unmark},
+		"and a sweep":                    {"plain", []moment{{alive}, {deleted}, wait, {deleted}, {deleted, finished}, {deleted, observing}, {deleted}}, model.Removed, model.CauseRemoved, ReviewUnapproved},
+		"one of many":                    {"plain", []moment{{alive}, {deleted}, {deleted, oneOfMany}, wait, {deleted}}, model.Blocked, model.CauseMassRemoval, ""},
+		"one of many refused DELETEs":    {"protected", []moment{{alive}, {alive, refusedTry}, {labelled, oneOfMany}, wait, {labelled}}, model.Blocked, model.CauseMassRemoval, ""},
+		"that an operator lets go":       {"plain", []moment{{alive}, {deleted, oneOfMany}, wait, {deleted}, {deleted, oneOfMany, remove}}, model.Collecting, model.CauseCollecting, Collect},
+		"that came back, and went alone": {"plain", []moment{{alive}, {deleted, oneOfMany}, {alive}, {deleted}, wait, {deleted}}, model.Collecting, model.CauseCollecting, Collect},
 		"no anchors, and an operator":    {"anchorless", []moment{{deleted}, {deleted, removeNow}}, model.Collecting, model.CauseCollecting, Collect},
 	} {
 		result := Result{State: model.ClusterState{Phase: model.Pending}}
@@ -94,6 +109,7 @@ func TestCommandsThatAreRefused(t *testing.T) {
 		"cannot be cancelled":    {deleted, cancel},
 		"can be abandoned":       {alive, abandon},
 		"anchors cannot be read": {unread, remove},
+		"only observes":          {deleted, observing, remove},
 		"has no TrackedCluster":  {deleted, untracked, remove},
 	} {
 		refusal := settle(t, active, plain(plainSpec).with(in...)).Refusal

@@ -14,70 +14,121 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
+// removeFlags are those of remove.
+type removeFlags struct {
+	wire.Remove
+	yes, dryRun, wait bool
+	timeout           time.Duration
+}
+
 func (a *app) removeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "remove CLUSTER",
-		Short: "Show the plan, ask, and schedule a cluster's removal",
-		Long: `Show the plan, ask, and schedule the removal of a cluster that is Pending, has no anchors or is protected.
-Any other is removed by deleting its anchor. With --now, this also hurries a removal that is scheduled.`,
+		Use:   "remove CLUSTER... | --waiting",
+		Short: "Show the plan, ask, and schedule or approve a cluster's removal",
+		Long: `Show the plan, ask, and approve a removal that waits, or schedule that of a cluster that is Pending, has no anchors
+or is protected. Any other is removed by deleting its anchor. With --now, this also hurries a removal that is scheduled.
+
+Given several clusters, it shows their totals in place of the plans.`,
 		Example: `  inventoryd remove dev
-  inventoryd remove dev --now --yes --wait --timeout 10m`,
+  inventoryd remove dev --now --yes --wait --timeout 10m
+  inventoryd remove --waiting -A`,
+		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return a.completeClusters(cmd, nil, typed)
+		},
 	}
-	var o wire.Remove
+	var f removeFlags
 	flags := cmd.Flags()
-	flags.BoolVar(&o.Now, "now", false, "skip the grace period")
-	flags.BoolVar(&o.StripFinalizers, "strip-finalizers", false, "take third parties' finalizers off what is stuck, so that their cleanup never runs")
-	yes := flags.BoolP("yes", "y", false, "do not ask")
-	dryRun := flags.Bool("dry-run", false, "only show the plan")
-	wait := flags.Bool("wait", false, "follow the removal to its end, and show the receipt")
-	timeout := flags.Duration("timeout", 0, "stop waiting after this long; the removal goes on")
-	return a.onCluster(cmd, func(r *request, key model.Key, _ []string) error {
-		if *timeout < 0 || (*timeout > 0 && !*wait) {
-			return usage("--timeout needs --wait, and a positive duration")
+	flags.BoolVar(&f.Now, "now", false, "skip the grace period")
+	flags.BoolVar(&f.StripFinalizers, "strip-finalizers", false, "take third parties' finalizers off what is stuck, so that their cleanup never runs")
+	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "only show the plan")
+	flags.BoolVar(&f.wait, "wait", false, "follow the removal to its end, and show the receipt")
+	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; the removal goes on")
+	waiting, all := flags.Bool("waiting", false, "choose every cluster whose removal waits for an approval"), allNamespacesFlag(cmd)
+	cmd.Args = func(_ *cobra.Command, args []string) error {
+		switch {
+		case *waiting == (len(args) > 0):
+			return errors.New("remove needs either clusters, as NAME or NAMESPACE/NAME, or --waiting")
+		case *all && !*waiting:
+			return errors.New("-A goes with --waiting")
+		case f.timeout < 0 || (f.timeout > 0 && !f.wait):
+			return errors.New("--timeout needs --wait, and a positive duration")
 		}
-		plan, err := r.Plan(r.ctx, key, client.Filter{})
+		return nil
+	}
+	return a.talking(cmd, func(r *request, args []string) error {
+		if len(args) == 1 {
+			return r.removeOne(args[0], f)
+		}
+		clusters, err := r.chooseToRemove(args, *all)
 		if err != nil {
 			return err
-		} else if *dryRun {
-			return r.out.Plan(plan, "Nothing was changed.")
 		}
-		before, err := r.Cluster(r.ctx, key)
-		if err != nil {
-			return err
-		}
-		preview := r.out
-		if !preview.ForPeople() {
-			preview = show.Printer{Out: r.out.Err} // a program is reading the other stream
-		}
-		if err := preview.Plan(plan, ""); err != nil {
-			return err
-		}
-		if !*yes {
-			if err := r.confirmRemoval(before, o); err != nil {
-				return err
-			}
-		}
-		cluster, err := r.Remove(r.ctx, key, o)
-		if err != nil {
-			return err
-		} else if !*wait {
-			return r.out.Changed(cluster)
-		}
-		return r.awaitRemoval(cluster, before.Objects+before.Released, plan.Totals.Delete, *timeout)
+		return r.removeMany(clusters, f)
 	})
 }
 
-func (r *request) confirmRemoval(c *wire.Cluster, o wire.Remove) error {
-	if c.Phase == model.Active && !c.Protected && len(c.Anchors) > 0 {
-		// The daemon would refuse, so there is nothing to ask.
+// preview is where to print what a question is about.
+func (r *request) preview() show.Printer {
+	if r.out.ForPeople() {
+		return r.out
+	}
+	return show.Printer{Out: r.out.Err, Err: r.out.Err} // a program is reading the other stream
+}
+
+func (r *request) removeOne(name string, f removeFlags) error {
+	key, err := r.locate(name)
+	if err != nil {
+		return err
+	}
+	plan, err := r.Plan(r.ctx, key, client.Filter{})
+	if err != nil {
+		return err
+	} else if f.dryRun {
+		return r.out.Plan(plan, "Nothing was changed.")
+	}
+	before, err := r.Cluster(r.ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := r.preview().Plan(plan, ""); err != nil {
+		return err
+	}
+	if !f.yes {
+		if err := r.confirmRemoval(before, f.Remove); err != nil {
+			return err
+		}
+	}
+	cluster, err := r.Remove(r.ctx, key, f.Remove)
+	if err != nil {
+		return err
+	} else if !f.wait {
+		return r.out.Changed(cluster)
+	}
+	return r.awaitRemoval(cluster, before.Objects+before.Released, plan.Totals.Delete, f.timeout)
+}
+
+// whyNotRemovable returns what the daemon would answer, so that nobody is asked in vain.
+func whyNotRemovable(c *wire.Cluster) error {
+	switch {
+	case c.ObserveOnly:
+		return exitWith(exitRefused, errors.New("inventoryd only observes: start it without --observe-only (the chart's observeOnly), and run this again"))
+	case c.Phase == model.Active && !c.Protected && len(c.Anchors) > 0:
 		return exitWith(exitRefused, fmt.Errorf("an anchor of %s is alive: delete it, and the removal follows", c.Key))
+	}
+	return nil
+}
+
+func (r *request) confirmRemoval(c *wire.Cluster, o wire.Remove) error {
+	if err := whyNotRemovable(c); err != nil {
+		return err
 	}
 	question := "Remove " + c.String()
 	if c.Protected && len(c.Anchors) > 0 {
 		question += " and delete its anchors"
 	}
 	switch {
-	case o.Now || c.Phase.Removing() || c.GracePeriod == "0s":
+	case o.Now || c.Phase.Removing() || c.GracePeriod == "0s" || (c.Waiting && time.Until(c.RemoveAt) <= 0):
 		question += " now"
 	case c.Phase == model.Scheduled:
 		question += " as scheduled"
@@ -92,12 +143,8 @@ func (r *request) confirmRemoval(c *wire.Cluster, o wire.Remove) error {
 
 // awaitRemoval follows a removal that has some deletes to make among some objects.
 func (r *request) awaitRemoval(c *wire.Cluster, objects, deletes int, timeout time.Duration) error {
-	ctx := r.ctx
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, timeout)
-		defer cancel()
-	}
+	ctx, cancel := withOptionalTimeout(r.ctx, timeout)
+	defer cancel()
 	c, err := r.follow(ctx, c, objects, deletes)
 	switch {
 	case errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil:
@@ -152,4 +199,11 @@ func (r *request) follow(ctx context.Context, c *wire.Cluster, objects, deletes 
 			return c, err
 		}
 	}
+}
+
+func withOptionalTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, timeout)
 }

@@ -60,6 +60,7 @@ func (a *app) serveCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
+	flags.BoolVar(&o.ObserveOnly, "observe-only", false, "record, plan and report, and delete nothing: every removal waits for an approval that is given later")
 	flags.StringSliceVar(&o.Namespaces, "namespaces", nil, "work only in these namespaces and inventoryd's own, on fixed Roles")
 	flags.StringVar(&o.Shard, "shard", "", "handle the TrackedClusters whose label inventoryd.dev/shard has this value; by default, those without the label")
 	flags.StringSliceVar(&o.Discover, "discover", nil, "make a TrackedCluster for each cluster of these presets' systems")

@@ -25,14 +25,15 @@ import (
 
 // Options are the flags of serve.
 type Options struct {
-	Config     *rest.Config
-	Log        *slog.Logger
-	DataDir    string
-	Namespace  string
-	Namespaces []string
-	Shard      string
-	Discover   []string
-	Retention  store.Retention
+	Config      *rest.Config
+	Log         *slog.Logger
+	DataDir     string
+	Namespace   string
+	Namespaces  []string
+	Shard       string
+	Discover    []string
+	Retention   store.Retention
+	ObserveOnly bool
 
 	// Listen serves the API over TLS, with a self-signed certificate unless one is given.
 	Listen, TLSCertFile, TLSKeyFile string
@@ -54,6 +55,9 @@ func (o *Options) Validate() error {
 		if _, err := preset.Get(name); err != nil {
 			return fmt.Errorf("--discover: %w", err)
 		}
+	}
+	if o.ObserveOnly {
+		o.WebhookListen, o.WebhookURL = "", "" // there is nothing to protect
 	}
 	if len(o.Namespaces) > 0 {
 		o.Namespaces = slices.Compact(slices.Sorted(slices.Values(append([]string{o.Namespace}, o.Namespaces...))))
@@ -92,7 +96,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	if head, err := store.Get(d.store, (*store.Tx).Head); err == nil && head == 0 {
 		d.Log.Info("the store is new: nothing has been recorded in it", "path", store.Path(o.DataDir))
 	}
-	d.Log.Info("serving", "version", version.String(), "namespace", d.Namespace, "store", d.store.ID())
+	d.Log.Info("serving", "version", version.String(), "namespace", d.Namespace, "store", d.store.ID(), "observeOnly", d.ObserveOnly)
 	if err := runAll(ctx, append(d.always, d.lead)); ctx.Err() == nil && !errors.Is(err, errUninstalled) {
 		return err
 	}
@@ -111,7 +115,7 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 	d.setClock(ctx)
 	d.hub = observe.NewHub(d.store)
 	config := lifecycle.Config{
-		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard,
+		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard, ObserveOnly: d.ObserveOnly,
 		Store: d.store, Hub: d.hub, Log: d.Log,
 	}
 	for _, add := range []func(*lifecycle.Config) error{d.addOffboarding, d.addMetrics} {

@@ -103,6 +103,8 @@ func mergeRemoval(own, base *v1alpha1.Removal) *v1alpha1.Removal {
 		return cmp.Or(own, base)
 	}
 	own.GracePeriod = cmp.Or(own.GracePeriod, base.GracePeriod)
+	own.Approval = cmp.Or(own.Approval, base.Approval)
+	own.UndoFor = cmp.Or(own.UndoFor, base.UndoFor)
 	own.StuckAfter = cmp.Or(own.StuckAfter, base.StuckAfter)
 	own.AbandonAfter = cmp.Or(own.AbandonAfter, base.AbandonAfter)
 	own.Protect = cmp.Or(own.Protect, base.Protect)

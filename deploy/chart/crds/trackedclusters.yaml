@@ -226,6 +226,13 @@ spec:
                     nullable: true
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
                     type: string
+                  approval:
+                    description: Approval defaults to Automatic. Under Manual, a removal
+                      that is due stays Scheduled until `inventoryd remove`.
+                    enum:
+                    - Automatic
+                    - Manual
+                    type: string
                   deleteCRDs:
                     type: boolean
                   deleteVolumes:
@@ -286,6 +293,13 @@ spec:
                   stuckAfter:
                     description: StuckAfter is how long an object may take to go before
                       the removal is Blocked. It defaults to 5m.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
+                    type: string
+                  undoFor:
+                    description: UndoFor is how long the manifests of deleted objects
+                      are kept for `inventoryd undo`. It defaults to 168h, and 0s
+                      keeps none.
                     maxLength: 32
                     pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
                     type: string

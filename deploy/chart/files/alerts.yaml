@@ -5,7 +5,8 @@ groups:
   - name: inventoryd
     rules:
       - alert: InventorydObjectsLeaked
-        expr: max by (cluster_namespace, cluster_name, kind, reason) (inventoryd_leaked_objects) > 0
+        # To wait for an approval is what an operator has chosen.
+        expr: max by (cluster_namespace, cluster_name, kind, reason) (inventoryd_leaked_objects{reason!="awaiting-approval"}) > 0
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -13,6 +14,15 @@ groups:
           description: >-
             {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has left {{ $value }} of kind {{ $labels.kind }}
             behind ({{ $labels.reason }}). Run: inventoryd leaks -n {{ $labels.cluster_namespace }}
+
+      - alert: InventorydMassRemoval
+        expr: max by (job) (inventoryd_mass_removal_clusters) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Many clusters have lost their anchors at once.
+          description: >-
+            {{ $labels.job }} holds the removal of {{ $value }} clusters, and deletes nothing of theirs until someone approves.
+            Run: inventoryd remove --waiting -A --dry-run
 
       - alert: InventorydRemovalBlocked
         expr: max by (cluster_namespace, cluster_name) (inventoryd_cluster_phase{phase="Blocked"}) == 1

@@ -26,7 +26,7 @@ app.kubernetes.io/component: daemon
 {{- end }}
 
 {{- define "inventoryd.api" }}{{ include "inventoryd.on" (list . .Values.api.enabled) }}{{ end }}
-{{- define "inventoryd.webhook" }}{{ include "inventoryd.on" (list . .Values.webhook.enabled) }}{{ end }}
+{{- define "inventoryd.webhook" }}{{ if not .Values.observeOnly }}{{ include "inventoryd.on" (list . .Values.webhook.enabled) }}{{ end }}{{ end }}
 
 {{/* The flags that serve and uninstall have to agree on. */}}
 {{- define "inventoryd.scope" -}}

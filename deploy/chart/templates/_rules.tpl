@@ -8,11 +8,23 @@
   verbs: [patch]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create{{ if not .Values.observeOnly }}, patch{{ end }}]
 # A namespace's UID is the cluster's identity.
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get]
+{{- if .Values.observeOnly }}
+{{- range .Values.rbac.rules }}
+{{- $verbs := list }}
+{{- $granted := .verbs }}
+{{- range list "get" "list" "watch" }}
+{{- if or (has . $granted) (has "*" $granted) }}{{ $verbs = append $verbs . }}{{ end }}
+{{- end }}
+{{- if $verbs }}
+{{ list (merge (dict "verbs" $verbs) (omit . "verbs")) | toYaml }}
+{{- end }}
+{{- end }}
+{{- else }}
 {{- if .Values.rbac.tenants }}
 {{ include "inventoryd.rules.credentials" . }}
 {{- end }}
@@ -25,14 +37,17 @@
   verbs: [get, list, watch, create, update, patch, delete]
 {{- end }}
 {{- end }}
+{{- end }}
 
 {{- define "inventoryd.rules.credentials" -}}
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch]
+{{- if not .Values.observeOnly }}
 - apiGroups: [""]
   resources: [serviceaccounts]
   verbs: [get, list, watch, impersonate]
+{{- end }}
 {{- end }}
 
 {{/* What it needs in its own namespace alone. */}}
@@ -45,6 +60,12 @@
   resourceNames: [{{ include "inventoryd.name" . }}]
   verbs: [get, watch, update, patch]
 {{ include "inventoryd.rules.credentials" . }}
+{{- if not .Values.observeOnly }}
+# The key to the manifests that undo puts back.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [create]
+{{- end }}
 {{- if .Values.discover }}
 - apiGroups: [inventoryd.dev]
   resources: [trackedclusters]
@@ -64,7 +85,7 @@
   resources: [customresourcedefinitions]
   resourceNames: [trackedclusters.inventoryd.dev]
   verbs: [create, patch]
-{{- if .Values.rbac.guard }}
+{{- if and .Values.rbac.guard (not .Values.observeOnly) }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
   verbs: [get, list, watch, create, update, delete]
@@ -80,7 +101,7 @@
 # The command line proves who its user is with a request that nobody signs.
 - apiGroups: [certificates.k8s.io]
   resources: [certificatesigningrequests]
-  verbs: [get, delete]
+  verbs: [get{{ if not .Values.observeOnly }}, delete{{ end }}]
 {{- end }}
 {{- if include "inventoryd.webhook" . }}
 - apiGroups: [admissionregistration.k8s.io]

@@ -31,6 +31,9 @@ spec:
             {{- include "inventoryd.scope" . | nindent 12 }}
             - --data-dir=/var/lib/inventoryd
             - --metrics-listen=:9090
+            {{- if .Values.observeOnly }}
+            - --observe-only
+            {{- end }}
             {{- if include "inventoryd.api" . }}
             - --listen=:8443
             {{- if .Values.api.tlsSecretName }}

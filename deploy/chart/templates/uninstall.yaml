@@ -1,4 +1,13 @@
-{{- if .Values.uninstall.hook }}
+{{- $hook := ternary "pre-delete" "" .Values.uninstall.hook }}
+{{- if .Values.observeOnly }}
+{{- /* Such a release has nothing to take away. One that is becoming so has, and is about to lose the right to. */}}
+{{- $running := lookup "apps/v1" "StatefulSet" .Release.Namespace (include "inventoryd.name" .) }}
+{{- $hook = "" }}
+{{- if and $running (not (has "--observe-only" (first $running.spec.template.spec.containers).args)) }}
+{{- $hook = "pre-upgrade" }}
+{{- end }}
+{{- end }}
+{{- if $hook }}
 # It runs while the rights, the TrackedClusters and their Secrets are still there.
 apiVersion: batch/v1
 kind: Job
@@ -8,7 +17,7 @@ metadata:
   labels:
     {{- include "inventoryd.labels" . | nindent 4 }}
   annotations:
-    helm.sh/hook: pre-delete
+    helm.sh/hook: {{ $hook }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2

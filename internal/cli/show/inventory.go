@@ -32,6 +32,8 @@ func (p Printer) clusters() listing[wire.Cluster] {
 		{"LEAKS", false, func(c *row) string { return strconv.Itoa(c.Leaks) }},
 		{"REMOVAL", false, func(c *row) string {
 			switch n := len(c.Removals); {
+			case c.Waiting:
+				return "needs approval"
 			case c.Phase == model.Scheduled && !c.RemoveAt.IsZero():
 				return "in " + p.until(c.RemoveAt)
 			case c.Phase.Ended() && n > 0:
