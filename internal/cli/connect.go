@@ -90,12 +90,13 @@ type request struct {
 	out show.Printer
 }
 
-// outputFlags adds -o and --no-headers to a command. The function returns the printer that they chose.
-func outputFlags(cmd *cobra.Command) func() show.Printer {
+// outputFlags adds -o, with any formats of the command's own, and --no-headers. The function returns the printer that they chose.
+func outputFlags(cmd *cobra.Command, own ...show.Format) func() show.Printer {
 	var p show.Printer
-	cmd.Flags().VarP(&p.Format, "output", "o", "one of "+strings.Join(show.Formats, ", "))
+	output := show.FormatFlag{Format: &p.Format, Choices: slices.Concat(show.Formats, own)}
+	cmd.Flags().VarP(output, "output", "o", output.Usage())
 	cmd.Flags().BoolVar(&p.NoHeaders, "no-headers", false, "print only the rows of a table")
-	completeFlag(cmd, "output", show.Formats)
+	completeFlag(cmd, "output", output.Choices)
 	return func() show.Printer {
 		p.Out, p.Err = cmd.OutOrStdout(), cmd.ErrOrStderr()
 		return p

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/klog/v2"
 
+	"inventoryd.dev/inventoryd/api/web"
 	"inventoryd.dev/inventoryd/gc/scan"
 	"inventoryd.dev/inventoryd/internal/cli/show"
 	"inventoryd.dev/inventoryd/internal/kube"
@@ -33,13 +34,14 @@ and no CRD, and only reads. Where it cannot see a system's anchors, it says so a
 --clean shows the plan, asks, and deletes as the daemon would, with every keep rule.
 Here --namespace chooses the clusters of one namespace.`,
 		Example: `  inventoryd scan
+  inventoryd scan -o html > leaks.html
   inventoryd scan --clean --cluster vcluster/team-a/dev
   inventoryd scan --clean --assume-gone helm/shop/web`,
 		Args: cobra.NoArgs,
 	}
 	var o scan.Options
 	var f scanFlags
-	printer, flags := outputFlags(cmd), cmd.Flags()
+	printer, flags := outputFlags(cmd, show.HTML), cmd.Flags()
 	flags.StringSliceVar(&o.Presets, "preset", nil, "report only these systems")
 	flags.StringSliceVar(&o.Clusters, "cluster", nil, "report only these clusters, such as vcluster/team-a/dev")
 	flags.StringSliceVar(&o.AssumeGone, "assume-gone", nil, "clusters that may be gone, and that you know to be")
@@ -54,6 +56,7 @@ Here --namespace chooses the clusters of one namespace.`,
 	completeFlag(cmd, "preset", presetNames())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Namespace = a.namespace
+		out := printer()
 		switch err := o.Validate(); {
 		case err != nil:
 			return usage("%w", err)
@@ -61,6 +64,8 @@ Here --namespace chooses the clusters of one namespace.`,
 			return usage("--yes and --dry-run go with --clean")
 		case f.exitCode && f.clean:
 			return usage("--exit-code does not go with --clean, which fails if it cannot finish")
+		case out.Format == show.HTML && f.clean:
+			return usage("-o html is a report, and does not go with --clean")
 		}
 		config, err := a.restConfig()
 		if err != nil {
@@ -78,11 +83,15 @@ Here --namespace chooses the clusters of one namespace.`,
 		if err != nil {
 			return err
 		}
-		out := printer()
 		if f.clean {
 			return f.cleanUp(cmd, out, report, config.Host)
 		}
-		err = out.Scan(report)
+		if out.Format == show.HTML {
+			commands := web.Commands{Program: cmd.Root().DisplayName(), KubeFlags: a.kubeFlags()}
+			err = web.WriteScan(out.Out, web.Scan{Report: report, Source: withoutUser(config.Host), Time: time.Now(), Commands: commands})
+		} else {
+			err = out.Scan(report)
+		}
 		out.ScanNotes(report)
 		if leaks, _ := report.Leaks(); err == nil && f.exitCode && leaks > 0 {
 			return exitWith(exitLeft, fmt.Errorf("leaked objects: %d", leaks))

@@ -33,25 +33,42 @@ const (
 	JSON  Format = "json"
 	YAML  Format = "yaml"
 	Name  Format = "name"
+	// HTML is only for a scan, and api/web writes it.
+	HTML Format = "html"
 )
 
-// Formats lists them all.
-var Formats = []string{string(Table), string(Wide), string(JSON), string(YAML), string(Name)}
+// Formats lists those that every command has.
+var Formats = []Format{Table, Wide, JSON, YAML, Name}
 
-// Set makes a Format a flag.
-func (f *Format) Set(value string) error {
-	value = strings.ToLower(value)
-	if !slices.Contains(Formats, value) {
-		return fmt.Errorf("use one of %s", strings.Join(Formats, ", "))
+// FormatFlag is -o.
+type FormatFlag struct {
+	Format  *Format
+	Choices []Format
+}
+
+// Set takes one of the choices, in any case.
+func (f FormatFlag) Set(value string) error {
+	chosen := Format(strings.ToLower(value))
+	if !slices.Contains(f.Choices, chosen) {
+		return fmt.Errorf("use %s", f.Usage())
 	}
-	*f = Format(value)
+	*f.Format = chosen
 	return nil
 }
 
-func (f *Format) String() string { return string(*f) }
+func (f FormatFlag) String() string { return string(*f.Format) }
 
 // Type names the flag's value in the help.
-func (*Format) Type() string { return "format" }
+func (FormatFlag) Type() string { return "format" }
+
+// Usage lists the choices.
+func (f FormatFlag) Usage() string {
+	var names []string
+	for _, choice := range f.Choices {
+		names = append(names, string(choice))
+	}
+	return "one of " + strings.Join(names, ", ")
+}
 
 // Printer writes replies to Out, and remarks that are no part of them to Err.
 type Printer struct {
