@@ -40,16 +40,10 @@ func (s *Server) cluster(w http.ResponseWriter, r *http.Request) {
 	of := subjectOf(c, at)
 	v := &clusterView{
 		frame:    frame{Title: key.String(), Section: "fleet", Poll: at.with("only", "state").String(), Seconds: 3},
-		standing: c, List: of.list, Stages: stagesOf(c), Tabs: tabsOf(c, of, at), AllOrigins: model.Origins,
+		standing: c, List: of.list, Stages: stagesOf(c), Tabs: tabsOf(c, of, at), AllOrigins: model.Origins, Plain: conditionsOf(c),
 		Steps: slices.Concat(s.Commands.forLeaks(c), s.Commands.forPhase(c)),
 	}
 	v.State = fmt.Sprint(c.Incarnation, c.Phase, c.running())
-	for _, condition := range c.Conditions {
-		// Ready is false in every other phase, which the heading explains already.
-		if condition.Type != v1alpha1.ConditionReady || c.Phase == model.Active || c.Phase == model.Pending {
-			v.Plain = append(v.Plain, conditionOf(condition))
-		}
-	}
 	if c.running() {
 		receipt, err := s.Client.Receipt(r.Context(), key, client.Filter{Limit: 1})
 		if err != nil {
@@ -81,6 +75,19 @@ func (v *clusterView) Unsettled() int { return v.Progress.Pending + v.Progress.L
 
 // Work is the end of the progress bar.
 func (v *clusterView) Work() int { return v.Progress.Deleted + v.Unsettled() }
+
+// conditionsOf leaves Ready out where it only repeats the phase or another condition.
+func conditionsOf(c standing) (conditions []condition) {
+	for _, this := range c.Conditions {
+		repeats := this.Message == c.Message || slices.ContainsFunc(c.Conditions, func(other wire.Condition) bool {
+			return other.Type != this.Type && (other.Message == this.Message || other.Type == this.Reason)
+		})
+		if this.Type != v1alpha1.ConditionReady || !repeats {
+			conditions = append(conditions, conditionOf(this))
+		}
+	}
+	return conditions
+}
 
 // subjectOf returns the list that the URL asks for, or else the one that matters in the cluster's phase.
 func subjectOf(c standing, at place) subject {

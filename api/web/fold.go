@@ -1,6 +1,7 @@
 package web
 
 import (
+	"slices"
 	"strings"
 
 	"inventoryd.dev/inventoryd/model"
@@ -42,8 +43,13 @@ type row struct {
 	depth int
 }
 
-// Badge is nil if the row stands for no object of the cluster.
+// Badge is nil for an object that is not in the list, and for a group whose members do not fare alike.
 func (r *row) Badge() *badge {
+	if r.Group {
+		if below := r.Below(); len(below) == 1 && !slices.ContainsFunc(r.children, func(n *node) bool { return fateLooks[n.fate].badge != below[0].badge }) {
+			return &below[0].badge
+		}
+	}
 	if r.fate == outside {
 		return nil
 	}
@@ -120,7 +126,7 @@ func unfold(top []*row, whole bool) []*row {
 		}
 		all = append(all, r.Rows...)
 		// A group of objects that all fare alike says enough while it is folded.
-		telling := !r.Group || len(r.Below()) > 1
+		telling := !r.Group || r.Badge() == nil
 		if telling && (r.above == nil || r.above.Open) && inSight+len(r.Rows) <= max(rowsUnfolded, len(top)) {
 			r.Open, inSight = true, inSight+len(r.Rows)
 		}

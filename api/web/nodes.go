@@ -50,7 +50,7 @@ func receiptNodes(results []wire.Result) []*node {
 		r := &results[i]
 		nodes[i] = &node{Ref: r.Ref, fate: outcomeFates[r.Outcome], Reason: r.Reason, Detail: r.Detail, cause: namedIn(r.Detail), recorded: true, parentUID: r.Parent}
 		if r.WasToStay != "" {
-			nodes[i].Note = "was to stay"
+			nodes[i].fate = wasToStay
 		}
 	}
 	return nodes

@@ -29,15 +29,18 @@ type record struct {
 }
 
 func (s *Server) recordOf(o wire.Object) record {
-	r := record{Object: o, Badge: fateLooks[fateOf(&o)].badge, Steps: s.Commands.forObject(o), Why: s.whyOf(o.Reason, o.Detail)}
+	r := record{Object: o, Badge: fateLooks[fateOf(&o)].badge, Steps: s.Commands.forObject(o), Why: s.whyOf(o)}
 	if o.State == model.Gone {
 		r.Badge.Label = "Gone"
 	}
 	return r
 }
 
-func (s *Server) whyOf(reason model.Reason, detail string) *row {
-	why := &row{node: &node{Reason: reason, Detail: detail, cause: namedIn(detail)}}
+func (s *Server) whyOf(o wire.Object) *row {
+	why := &row{node: &node{Reason: o.Reason}}
+	if o.Detail != o.Evidence {
+		why.Detail, why.cause = o.Detail, namedIn(o.Detail)
+	}
 	why.label()
 	if why.cause != nil {
 		why.CauseURL = s.byName(*why.cause)

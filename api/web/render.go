@@ -23,7 +23,7 @@ func parseTemplates(now func() time.Time, served template.FuncMap) *template.Tem
 	unserved := func(...any) (string, error) { return "", errors.New("a file links to no server") }
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		"base": unserved, "source": unserved, "clusterURL": unserved, "objectURL": unserved,
-		"number": number, "count": count, "capital": capital, "sentence": sentence,
+		"number": number, "count": count, "capital": capital, "sentence": sentence, "period": period,
 		"meaning": meaning, "eventMeaning": eventMeaning, "originMeaning": originMeaning,
 		"relative": func(t time.Time) string { return relative(t.Sub(now())) },
 		"stamp":    func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") },

@@ -14,6 +14,7 @@ const (
 	leaked fate = iota
 	willLeak
 	withAnchor
+	wasToStay
 	pending
 	kept
 	stays
@@ -35,11 +36,12 @@ var fateLooks = [fates]struct {
 	leaked:     {"leaked", badge{"Leaked", "warn", "amber"}},
 	willLeak:   {"leak", badge{"Would leak", "warn", "amber"}},
 	withAnchor: {"anchor", badge{"Goes with the anchor", "anchor", "violet"}},
+	wasToStay:  {"was-to-stay", badge{"Gone, but was to stay", "cross", "violet"}},
 	pending:    {"pending", badge{"Pending", "clock", "blue"}},
 	kept:       {"kept", badge{"Kept", "shield", "green"}},
-	stays:      {"keep", badge{"Stays", "shield", "green"}},
+	stays:      {"keep", badge{"To keep", "shield", "green"}},
 	released:   {"released", badge{"Released", "shield", "green"}},
-	goes:       {"delete", badge{"Goes", "minus", "red"}},
+	goes:       {"delete", badge{"To delete", "minus", "red"}},
 	deleted:    {"deleted", badge{"Deleted", "minus", "red"}},
 	live:       {"live", badge{"Live", "dot", "blue"}},
 	gone:       {"gone", badge{"Already gone", "dashed", "grey"}},

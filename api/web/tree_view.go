@@ -34,7 +34,7 @@ type tile struct {
 }
 
 // alwaysCounted are the fates for which none is worth saying.
-var alwaysCounted = map[string][]fate{planList: {goes, stays, willLeak}, receiptList: {deleted, kept, leaked}, inventoryList: {live}}
+var alwaysCounted = map[string][]fate{planList: {goes, stays, willLeak}, receiptList: {deleted, kept, leaked}, inventoryList: {live, released, leaked}}
 
 func (s *Server) viewOf(snap *snapshot, at place) *treeView {
 	v := &treeView{

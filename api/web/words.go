@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -37,10 +38,13 @@ func capital(text string) string {
 	return string(unicode.ToUpper(first)) + text[size:]
 }
 
-// sentence makes one of a message. A first word that may be a name keeps its case.
+// openers are words with which the daemon's messages start. Any other may be a name, and keeps its case.
+var openers = strings.Fields("a an the it its no nothing every all there this that of by in cannot created derived holds waits")
+
+// sentence makes one of a message.
 func sentence(message string) string {
 	first, _, _ := strings.Cut(message, " ")
-	if !strings.ContainsAny(first, "/.-=") {
+	if slices.Contains(openers, first) {
 		message = capital(message)
 	}
 	if message == "" || strings.HasSuffix(message, ".") {
@@ -75,6 +79,11 @@ func relative(ahead time.Duration) string {
 	return largest + " ago"
 }
 
+// period shortens a duration as Go prints one, such as 48h0m0s.
+func period(d string) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d)
+}
+
 func meaning(reason model.Reason) string {
 	for _, info := range model.Reasons {
 		if info.Reason == reason {
@@ -98,7 +107,7 @@ func originMeaning(origin model.Origin) string {
 		model.Created:  "The cluster's system created it",
 		model.Derived:  "A controller made it from another recorded object",
 		model.Adopted:  "Someone else made it, and the cluster's system took it over",
-		model.Unproven: "Nothing shows who made it",
+		model.Unproven: "Nothing proves that the cluster's system made it",
 	}[origin]
 }
 

@@ -43,7 +43,7 @@ func TestThePage(t *testing.T) {
 			{"pending", cluster("edge"), "No anchor is in sight"},
 			{"receipt", cluster("demo"), "It has been removed"},
 			{"inventory", cluster("dev") + "?view=inventory&q=agent", "ReplicaSet"},
-			{"object", fleet + "objects?name=demo-batch", "Nothing shows who made it"},
+			{"object", fleet + "objects?name=demo-batch", "Nothing proves"},
 			{"find", fleet + "objects?name=agent", "demo-system/agent"},
 			{"missing", cluster("typo"), "Not found"},
 		} {
