@@ -3,6 +3,7 @@ version: "2"
 run:
   # Its lock is machine-wide, and two checkouts may be linted at once.
   allow-parallel-runners: true
+  build-tags: [browser]
 
 linters:
   default: standard

@@ -9,7 +9,7 @@ PACKAGES      ?= ./...
 BENCH         ?= .
 FUZZTIME      ?= 10s
 
-.PHONY: build test lint demo crash faults explore origins fuzz bench generate dist install
+.PHONY: build test browser lint demo crash faults explore origins fuzz bench generate dist install
 
 build:
 	$(GO) build -ldflags "-X inventoryd.dev/inventoryd/internal/version.Version=$(VERSION)" -o bin/inventoryd ./cmd/inventoryd
@@ -19,8 +19,12 @@ build:
 test:
 	$(GO) test -count=1 -race -p 2 -timeout 80m $(TESTFLAGS) $(PACKAGES)
 
+# It needs Chromium or Chrome: on PATH, or named in CHROMIUM.
+browser:
+	$(GO) test -count=1 -tags browser ./e2e/browser $(TESTFLAGS)
+
 lint:
-	$(GO) vet ./...
+	$(GO) vet -tags browser ./...
 	$(GOLANGCI_LINT) run
 
 demo: build

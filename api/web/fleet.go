@@ -35,7 +35,7 @@ func inPhase(phase model.Phase) func(standing) bool {
 
 var (
 	blockedFilter   = fleetFilter{"blocked", "Blocked", standing.blocked, byDue}
-	waitingFilter   = fleetFilter{"waiting", "Awaiting approval", standing.Waiting, byDue}
+	waitingFilter   = fleetFilter{"waiting", "Awaiting approval", standing.unapproved, byDue}
 	leakingFilter   = fleetFilter{"leaking", "With leaks", standing.leaking, byLeakAge}
 	unreadyFilter   = fleetFilter{"unready", "Not ready", standing.unready, nil}
 	scheduledFilter = fleetFilter{"scheduled", "Scheduled", standing.Counting, byDue}
@@ -64,11 +64,9 @@ func (f fleetFilter) apply(clusters []standing) []standing {
 // concerns are the first few clusters of one sort that need a person.
 type concerns struct {
 	badge
-	Items []concern
-	Total int
-	// AllURL lists every one of them, and Step deals with them all.
+	Items  []concern
+	Total  int
 	AllURL string
-	Step   *step
 }
 
 type concern struct {
@@ -83,8 +81,11 @@ type fleetView struct {
 	Total, Objects                     int
 	Blocked, Waiting, Leaking, Unready concerns
 	// Braked counts the clusters that the brake on mass removals holds, or will.
-	Braked   int
-	Timeline timeline
+	Braked int
+	// ApproveAll is set if several removals wait, for an approval or on the brake.
+	ApproveAll  *step
+	ObserveOnly bool
+	Timeline    timeline
 
 	Search, Show string
 	Filters      []link
@@ -113,7 +114,8 @@ func (s *Server) fleet(w http.ResponseWriter, r *http.Request) {
 	for i := range list.Items {
 		clusters[i] = standing{&list.Items[i]}
 		v.Objects += clusters[i].Objects
-		if clusters[i].has(conditionMassRemoval) {
+		v.ObserveOnly = clusters[i].ObserveOnly
+		if clusters[i].Braked() {
 			v.Braked++
 		}
 	}
@@ -124,8 +126,8 @@ func (s *Server) fleet(w http.ResponseWriter, r *http.Request) {
 	v.Waiting = s.concernsOf(clusters, waitingFilter, badge{"Awaiting approval", "pause", "violet"}, s.Commands.forPhase)
 	v.Leaking = s.concernsOf(clusters, leakingFilter, badge{"Leaks, oldest first", "warn", "amber"}, s.Commands.forLeaks)
 	v.Unready = s.concernsOf(clusters, unreadyFilter, badge{"Not ready", "dashed", "amber"}, s.Commands.forPhase)
-	if v.Waiting.Total > 1 {
-		v.Waiting.Step = &step{"Go through them all", s.Commands.daemon("remove", "--waiting", "-A")}
+	if v.Waiting.Total+v.Braked > 1 && !v.ObserveOnly {
+		v.ApproveAll = &step{"See the totals of all that wait, and approve them at once", s.Commands.daemon("remove", "--waiting", "-A")}
 	}
 	if err := s.nameLeaks(r.Context(), v.Leaking.Items); err != nil {
 		s.fail(w, err)

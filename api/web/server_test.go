@@ -87,6 +87,11 @@ func TestEveryLinkLeadsToAWholeViewInWhichMarkupIsText(t *testing.T) {
 	assert.Greater(t, shown, 15)
 }
 
+func TestACommandInAMessageIsCodeAndStillText(t *testing.T) {
+	assert.EqualValues(t, "It needs <code>&lt;b&gt;$1</code> or `.", sentence("it needs `<b>$1` or `"))
+	assert.EqualValues(t, "alice asked.", sentence("alice asked"))
+}
+
 func TestAShellReadsEachWordBack(t *testing.T) {
 	words := []string{"home/dev", "", "a b", "it's", "$(date)`date`", "*", "~", "=ls", "a;b", "line\nbreak", "\x1b[201~", "é\u202e", "\xff\x01", hostile}
 	line := shellWords(words)

@@ -11,39 +11,36 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-const (
-	causeAwaitingApproval  model.Cause  = "AwaitingApproval"
-	causeMassRemoval       model.Cause  = "mass-removal"
-	reasonAwaitingApproval model.Reason = "awaiting-approval"
-	conditionMassRemoval                = "MassRemoval"
-)
-
 // standing is a cluster, and what the views ask of one.
 type standing struct{ *wire.Cluster }
 
 func (c standing) cause() model.Cause { return model.Cause(c.Reason) }
 
-func (c standing) has(conditionType string) bool {
-	return slices.ContainsFunc(c.Conditions, func(c wire.Condition) bool { return c.Type == conditionType && c.Status == "True" })
-}
-
 func (c standing) blocked() bool { return c.Tracked && c.Phase == model.Blocked }
 
-// Waiting tells whether a removal is due, and lacks only someone's approval.
-func (c standing) Waiting() bool {
-	return c.Tracked && c.Phase == model.Scheduled && c.cause() == causeAwaitingApproval
+// unapproved tells whether a removal is due, and lacks only someone's approval.
+func (c standing) unapproved() bool {
+	return c.Tracked && c.Phase == model.Scheduled && c.cause() == model.CauseAwaitingApproval
 }
+
+// Braked tells whether the brake on mass removals holds a removal, or will once it is due.
+func (c standing) Braked() bool { return c.Tracked && c.Waiting && !c.unapproved() }
 
 // Counting tells whether a grace period runs.
 func (c standing) Counting() bool {
-	return c.Tracked && c.Phase == model.Scheduled && !c.Waiting() && !c.RemoveAt.IsZero()
+	return c.Tracked && c.Phase == model.Scheduled && !c.unapproved() && !c.RemoveAt.IsZero()
 }
 
 // unready is for a cluster whose objects may be going unrecorded.
 func (c standing) unready() bool { return c.Tracked && c.Phase == model.Active && !c.Ready }
 
-// leaking leaves out what only waits for an approval, since that is shown as such.
-func (c standing) leaking() bool { return c.Leaks > c.LeakReasons[reasonAwaitingApproval] }
+// leaking leaves out the objects of a removal that is shown as waiting for its approval.
+func (c standing) leaking() bool {
+	if c.unapproved() {
+		return c.Leaks > c.LeakReasons[model.ReasonAwaitingApproval]
+	}
+	return c.Leaks > 0
+}
 
 // running tells whether a removal is past its gates, and has not ended.
 func (c standing) running() bool { return c.Tracked && c.Phase.Removing() && !c.cause().Gates() }
@@ -80,7 +77,7 @@ var phaseBadges = map[model.Phase]badge{
 // Badge shows the phase.
 func (c standing) Badge() badge {
 	switch {
-	case c.Waiting():
+	case c.unapproved():
 		return badge{"Awaiting approval", "pause", "violet"}
 	case !c.Tracked && !c.Phase.Ended():
 		return badge{"Untracked", "dashed", "grey"}
@@ -91,7 +88,7 @@ func (c standing) Badge() badge {
 // Headline says the phase in plain words.
 func (c standing) Headline() string {
 	switch {
-	case c.Waiting():
+	case c.unapproved():
 		return "Its removal is due, and waits for approval"
 	case !c.Tracked && !c.Phase.Ended():
 		return "No TrackedCluster covers it, so nothing is recorded or removed"

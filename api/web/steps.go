@@ -1,7 +1,6 @@
 package web
 
 import (
-	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -18,12 +17,14 @@ func (cmd Commands) forPhase(c standing) []step {
 	switch {
 	case !c.Tracked:
 		return nil
-	case c.Waiting():
+	case c.unapproved():
 		return []step{cmd.remove(c, "Read the plan, and approve it")}
 	case c.Phase == model.Blocked:
 		return cmd.forBlocked(c)
-	case c.Phase == model.Scheduled && c.has(v1alpha1.ConditionMarkedForRemoval):
+	case c.Phase == model.Scheduled && c.cause() == model.CauseRequested:
 		return []step{{"Call it off", cmd.daemon("cancel", name)}, cmd.remove(c, "Or skip the wait", "--now")}
+	case c.Phase == model.Scheduled && c.Braked():
+		return []step{cmd.remove(c, "If it was meant to go, confirm it")}
 	case c.Phase == model.Scheduled:
 		hold := cmd.kubectl("annotate", "trackedcluster", "-n", c.Namespace, c.Name, "hold.inventoryd.dev/review=under review")
 		return []step{{"Hold it back", hold}, cmd.remove(c, "Or skip the wait", "--now")}
@@ -40,7 +41,7 @@ func (cmd Commands) forPhase(c standing) []step {
 func (cmd Commands) forBlocked(c standing) []step {
 	abandon := step{"Or give up, and keep the list of what is left", cmd.daemon("abandon", c.String())}
 	switch c.cause() {
-	case causeMassRemoval:
+	case model.CauseMassRemoval:
 		return []step{cmd.remove(c, "If it was meant to go, confirm it")}
 	case model.CauseUnconfirmed:
 		return []step{cmd.remove(c, "If it has really gone, read the plan and confirm it")}
@@ -57,6 +58,9 @@ func (cmd Commands) forBlocked(c standing) []step {
 }
 
 func (cmd Commands) remove(c standing, text string, flags ...string) step {
+	if c.ObserveOnly {
+		return step{Text: "The daemon only observes. To remove anything, start it without --observe-only."}
+	}
 	return step{text, cmd.daemon(append([]string{"remove", c.String()}, flags...)...)}
 }
 

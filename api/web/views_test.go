@@ -23,7 +23,7 @@ func TestTheFleetPutsWhatNeedsAPersonFirst(t *testing.T) {
 	}
 	f.append(
 		enters("held", model.ClusterState{Phase: model.Blocked, Cause: model.CauseUnconfirmed, Message: "it may have moved"}),
-		enters("due", model.ClusterState{Phase: model.Scheduled, Cause: causeAwaitingApproval, RemoveAt: in(-time.Hour)}),
+		enters("due", model.ClusterState{Phase: model.Scheduled, Cause: model.CauseAwaitingApproval, RemoveAt: in(-time.Hour)}),
 		enters("later", model.ClusterState{Phase: model.Scheduled, RemoveAt: in(40 * time.Hour)}),
 		enters("sooner", model.ClusterState{Phase: model.Scheduled, RemoveAt: in(2 * time.Hour)}),
 	)
@@ -32,6 +32,14 @@ func TestTheFleetPutsWhatNeedsAPersonFirst(t *testing.T) {
 		"Leaks, oldest first 2", "older", "Secret/ns/older-leak", "inventoryd claim home/older --reason unproven", "newer",
 		"Awaiting approval 1", "due 1h ago", "inventoryd remove home/due --context prod",
 		"Removals to come", "+12h", "sooner in 1h 59m", "later in 39h 59m", "All 6")
+}
+
+func TestTheBrakeShowsBeforeAnyRemovalIsDue(t *testing.T) {
+	f := newFixture(t)
+	for _, name := range []string{"a", "b"} {
+		f.append(enters(name, model.ClusterState{Phase: model.Scheduled, Approval: model.Braked, RemoveAt: model.At(time.Now().Add(time.Hour))}))
+	}
+	assertInOrder(t, f.view("/"), "The brake holds 2 removals", "inventoryd remove --waiting -A --context prod", "a on the brake")
 }
 
 func TestTheFleetIsSearchedFilteredAndPaged(t *testing.T) {

@@ -2,6 +2,8 @@ package web
 
 import (
 	"fmt"
+	"html/template"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -39,18 +41,20 @@ func capital(text string) string {
 }
 
 // openers are words with which the daemon's messages start. Any other may be a name, and keeps its case.
-var openers = strings.Fields("a an the it its no nothing every all there this that of by in cannot created derived holds waits")
+var openers = strings.Fields("a an the it its no nothing every all many some there this that of by in cannot created derived holds waits")
 
-// sentence makes one of a message.
-func sentence(message string) string {
+var backticked = regexp.MustCompile("`([^`]+)`")
+
+// sentence makes one of a message, and sets the commands in it as code.
+func sentence(message string) template.HTML {
 	first, _, _ := strings.Cut(message, " ")
 	if slices.Contains(openers, first) {
 		message = capital(message)
 	}
-	if message == "" || strings.HasSuffix(message, ".") {
-		return message
+	if message != "" && !strings.HasSuffix(message, ".") {
+		message += "."
 	}
-	return message + "."
+	return template.HTML(backticked.ReplaceAllString(template.HTMLEscapeString(message), "<code>$1</code>"))
 }
 
 const day = 24 * time.Hour
@@ -128,7 +132,7 @@ var conditionWords = map[string]struct {
 	v1alpha1.ConditionCredentialAtRisk: {"Its credential would go with an anchor", "Its credential outlives its anchors", false},
 	v1alpha1.ConditionCredentialStale:  {"Its credential serves from memory", "Its credential is current", false},
 	v1alpha1.ConditionReleasesLost:     {"The store may lack some releases", "The store has every release", false},
-	conditionMassRemoval:               {"Many clusters went at once", "No mass removal holds it", false},
+	v1alpha1.ConditionMassRemoval:      {"Many clusters went at once", "No mass removal holds it", false},
 }
 
 // condition is one in plain words.

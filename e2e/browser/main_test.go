@@ -121,6 +121,8 @@ func (b *tab) inspect(name string) {
 		require.NoError(b.t, err)
 		assert.Empty(b.t, evaluate[[]string](b, `[...document.querySelectorAll("main :is(a, button, input, code, .badge, td)")].
 			filter(e => e.checkVisibility() && e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML)`), "%s is cut off when %s", name, look.name)
+		assert.Empty(b.t, evaluate[[]string](b, `[...document.querySelectorAll(".card")].
+			filter(e => e.scrollHeight > e.clientHeight + 1).map(e => e.innerText)`), "%s has a card that is too short when %s", name, look.name)
 		backgrounds[evaluate[string](b, "getComputedStyle(document.body).backgroundColor")] = true
 		if *screenshots != "" {
 			picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))

@@ -39,6 +39,7 @@ func TestThePage(t *testing.T) {
 			{"fleet", fleet, "Blocked removals"},
 			{"plan", cluster("dev"), "Goes with the anchor"},
 			{"scheduled", cluster("staging"), "Its removal starts in 46h"},
+			{"approval", cluster("legacy"), "inventoryd remove inventoryd-system/legacy"},
 			{"blocked", cluster("load-test"), "--strip-finalizers"},
 			{"pending", cluster("edge"), "No anchor is in sight"},
 			{"receipt", cluster("demo"), "It has been removed"},

@@ -5,6 +5,7 @@ package browser_test
 import (
 	"fmt"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -58,6 +59,11 @@ func populate(w *world.World) {
 		w.Delete(c.Anchor)
 		c.AwaitPhase(model.Scheduled)
 	}
+	manual := track(w, "legacy", "approval: Manual")
+	furnish(manual)
+	w.Delete(manual.Anchor)
+	manual.AwaitCondition(v1alpha1.ConditionReady, false, string(model.CauseAwaitingApproval))
+
 	w.Track(world.TrackedCluster(world.Home, "edge")).AwaitPhase(model.Pending)
 	stuck.AwaitPhase(model.Blocked)
 	ended.AwaitPhase(model.Removed)
