@@ -28,6 +28,9 @@ func VerdictOf(v plan.Verdict) wire.Verdict {
 	for _, m := range v.TakesAlong {
 		out.TakesAlong = append(out.TakesAlong, m.Ref())
 	}
+	if v.Guard.Reason != "" {
+		out.Guard = &wire.Guard{Reason: v.Guard.Reason, Detail: v.Guard.Detail}
+	}
 	if v.GoesWith != nil {
 		out.GoesWith = new(v.GoesWith.Ref())
 		out.Detail += "; but Kubernetes will delete it along with the anchor " + out.GoesWith.String()

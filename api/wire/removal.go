@@ -34,6 +34,13 @@ type Verdict struct {
 	Anchor     bool        `json:"anchor,omitempty" doc:"It is one of the cluster's anchors."`
 	TakesAlong []model.Ref `json:"takesAlong,omitempty" doc:"What Kubernetes deletes along with this anchor, and the inventory does not have."`
 	GoesWith   *model.Ref  `json:"goesWith,omitempty" doc:"On a keep: the anchor along with which Kubernetes will delete it all the same."`
+	Guard      *Guard      `json:"guard,omitempty" doc:"Set if the guard refuses the system's own DELETE of it."`
+}
+
+// Guard says why the system may not delete an object.
+type Guard struct {
+	Reason model.Reason `json:"reason"`
+	Detail string       `json:"detail,omitempty" doc:"What the DELETE would take along."`
 }
 
 // PlanTotals counts verdicts by action.

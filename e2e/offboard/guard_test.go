@@ -2,15 +2,18 @@ package offboard
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/guard"
 	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
@@ -100,6 +103,29 @@ func TestTheGuardRefusesExactlyWhatHasToStay(t *testing.T) {
 	assert.Error(t, system.delete(coredns))
 	s.Delete(coredns)
 	assert.NoError(t, system.delete(s.Create(fresh(coredns))), "it goes by UID")
+}
+
+func TestTheGuardCoversWhatWouldTakeSomethingForeignAlong(t *testing.T) {
+	s := startGuarding(t)
+	c, system, namespace := s.cluster(guarding), as(t, s.Kube, "syncer"), s.NewNamespace()
+	group := world.Name() + ".example.com"
+	crd, owner := c.One(world.CRD(group, "v1", "Widget", "Namespaced")), c.One(world.ConfigMap(namespace, "owner"))
+	c.One(world.Make(group+"/v1", "Widget", namespace, "ours"))
+	s.Patch(world.Manager, s.Create(world.ConfigMap(namespace, "theirs")), "%s", world.Owners(owner))
+	assert.ErrorContains(t, system.awaitRefused(owner), "owns something that has to stay")
+	require.NoError(t, system.dryRun(crd), "it has only the system's instances")
+
+	theirs := s.Create(world.Make(group+"/v1", "Widget", namespace, "theirs"))
+	assert.ErrorContains(t, system.awaitRefused(crd), "takes-along")
+	var plan wire.Plan
+	s.Daemon.Call(http.MethodGet, c.Path+"/plan?kind=CustomResourceDefinition", nil, &plan)
+	require.Len(t, plan.Items, 1)
+	assert.Equal(t, &wire.Guard{Reason: model.ReasonTakesAlong, Detail: "has the instance Widget/" + namespace + "/theirs"}, plan.Items[0].Guard)
+	s.Delete(theirs)
+	system.awaitAllowed(crd)
+
+	assert.NoError(t, system.conn.Typed().CoreV1().ConfigMaps(namespace).Delete(t.Context(), owner.GetName(),
+		metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationOrphan)}), "that takes nothing along")
 }
 
 func TestTheGuardHoldsUntilNoAnchorIsTerminating(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
@@ -52,6 +53,15 @@ func unstarted(t testing.TB, home *world.Kube) *site {
 
 func (s *site) restart() {
 	s.Daemon.Restart("--shard", s.shard, "--webhook-listen", s.address, "--webhook-url", "https://"+s.address)
+}
+
+// deleteOnceCalled sends a DELETE again until the API server has learnt the path of a daemon that has just started.
+func (s *site) deleteOnceCalled(o *world.Object) (err error) {
+	world.Until(s.T, "the webhook to be called", func() bool {
+		err = s.TryDelete(o)
+		return !apierrors.IsInternalError(err)
+	})
+	return err
 }
 
 // track creates a TrackedCluster of the site's shard, and waits for nothing.
@@ -199,4 +209,10 @@ func awaitEvents(c *world.Cluster, phases ...model.Phase) {
 		}
 		return !slices.ContainsFunc(phases, func(p model.Phase) bool { return !seen[p] })
 	})
+}
+
+// caBundle is the one in the registration, in base64.
+func (s *site) caBundle() string {
+	webhook := s.Get(s.registration()).Field("webhooks").([]any)[0].(map[string]any)
+	return webhook["clientConfig"].(map[string]any)["caBundle"].(string)
 }

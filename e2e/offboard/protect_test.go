@@ -108,9 +108,9 @@ func TestAStoppedDaemonBlocksOnlyWhatIsProtected(t *testing.T) {
 	s.Patch(world.Stranger, c.Anchor, "metadata: {annotations: null}")
 
 	s.restart()
-	assert.ErrorContains(t, s.TryDelete(c.Anchor), "is now scheduled")
+	assert.ErrorContains(t, s.deleteOnceCalled(c.Anchor), "is now scheduled")
 	c.AwaitPhase(model.Scheduled)
-	assert.Equal(t, registered.GetResourceVersion(), s.Get(registered).GetResourceVersion(), "a restart keeps the certificate and the registration")
+	assert.Equal(t, registered.GetResourceVersion(), s.Get(registered).GetResourceVersion(), "a restart keeps the certificate")
 
 	c.Patch(world.Stranger, c.Tracked, "spec: {removal: {protect: false}}")
 	c.AwaitReady()
@@ -128,7 +128,7 @@ func TestADeleteIsNotLostWhileASlowTargetHoldsUpTheStart(t *testing.T) {
 	secret := s.Create(s.KubeconfigSecret(world.Name(), slow.Config))
 	s.Patch(world.Stranger, c.Tracked, "spec: {target: {kubeconfigSecretRef: {name: %s}}}", secret.GetName())
 	s.restart()
-	assert.ErrorContains(t, s.TryDelete(c.Anchor), "is now scheduled")
+	assert.ErrorContains(t, s.deleteOnceCalled(c.Anchor), "is now scheduled")
 	slow.Cut()
 	c.AwaitPhase(model.Scheduled)
 }

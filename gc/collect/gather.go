@@ -80,6 +80,7 @@ func (g *gathering) plan(ctx context.Context) ([]plan.Verdict, error) {
 func PolicyOf(removal v1alpha1.Removal) plan.Policy {
 	policy := plan.Policy{
 		DeleteVolumes: ptr.Deref(removal.DeleteVolumes, false), DeleteCRDs: ptr.Deref(removal.DeleteCRDs, false), Leave: model.ParseKindNames(removal.Leave),
+		Guarded: len(removal.Guard) > 0,
 	}
 	for _, ignored := range removal.IgnoreInNamespace {
 		policy.IgnoreInNamespace = append(policy.IgnoreInNamespace, plan.NamedKind{Kind: model.ParseKindName(ignored.Kind), Name: ignored.Name})

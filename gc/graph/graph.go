@@ -71,6 +71,9 @@ func Around(k Known, roots []*model.Meta) *Graph {
 	}
 	for _, m := range queue {
 		addNeeds(m)
+		for _, part := range k.partsOf(m) {
+			g.add(Edge{Release, part, m})
+		}
 	}
 	for uid := range k.Bodies {
 		if m := k.Object(uid); m != nil && reached[uid] == nil {

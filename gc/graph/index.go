@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // Index holds the live objects of one API server, and finds them in the ways
@@ -69,7 +70,7 @@ func (x *Index) Add(m *model.Meta) {
 		x.dependents.add(owner.UID, m)
 	}
 	for _, mention := range m.Mentions {
-		if target := mention.Target.Value(); target.Kind != "" {
+		if target := mention.Target.Value(); target.Kind != "" || mention.Deployer == preset.HelmDeployer {
 			x.mentioning.add(target, m)
 		}
 	}
@@ -179,4 +180,18 @@ func (x *Index) Mentioning(m *model.Meta) []*model.Meta {
 		found = append(found, x.mentioning.get(alias)...)
 	}
 	return found
+}
+
+// Takers returns what may take an object along, its namespace and its owners aside. An entry may be nil.
+func (x *Index) Takers(m *model.Meta) (takers []*model.Meta) {
+	for _, mention := range m.Mentions {
+		takers = append(takers, x.Mentioned(mention)...)
+	}
+	switch {
+	case m.Is(model.Endpoints):
+		takers = append(takers, x.Named(model.Service.Named(m.Namespace, m.Name)))
+	case !m.Kind.Builtin:
+		takers = append(takers, x.Named(model.CRD.Named("", m.Kind.Plural())))
+	}
+	return takers
 }

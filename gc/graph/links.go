@@ -38,6 +38,8 @@ var (
 	// Content and Instance are taken by a DELETE that is sent only once they have gone.
 	Content  = &Link{Sort: Takes, Verb: "holds", from: is(model.Namespace), to: content}
 	Instance = &Link{Sort: Takes, Verb: "has the instance", from: is(model.CRD), to: instances}
+	// Release ends at Helm's records. It is found from that end, by partsOf.
+	Release = &Link{Sort: Needs, Verb: "is part of the release in"}
 	// Prune ends at what carries the deployer's mark.
 	Prune = &Link{Sort: Takes, Verb: "would prune", from: prunes, to: cascading(pruned)}
 )

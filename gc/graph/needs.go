@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 func named(k Known, m *model.Meta) (found []*model.Meta) {
@@ -153,3 +154,15 @@ func BodiesFor(x Known, objects []*model.Meta) []*model.Meta {
 
 // userKinds leaves out ClusterRole, which needs others only if it is recorded.
 var userKinds = append(slices.Collect(maps.Keys(References)), validatingPolicy, mutatingPolicy)
+
+// partsOf returns what Helm could no longer upgrade or uninstall without one of its records. What the
+// cluster made goes with the records or stays on purpose, and so does what has a keep marker.
+func (k Known) partsOf(record *model.Meta) []*model.Meta {
+	release := preset.RecordedRelease(record)
+	if release == "" {
+		return nil
+	}
+	return slices.DeleteFunc(k.mentioning.get(model.Ref{Namespace: record.Namespace, Name: release}), func(m *model.Meta) bool {
+		return k.Records[m.UID] != nil || len(m.Keep) > 0 || len(m.Owners) > 0
+	})
+}

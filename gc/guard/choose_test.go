@@ -47,7 +47,7 @@ func TestChoose(t *testing.T) {
 			if !tc.gone && !tc.unread {
 				o.Live = &model.Meta{Kind: &model.Kind{GroupKind: tc.kind}, UID: record.UID, Name: record.Name}
 			}
-			var in plan.Input
+			in := plan.Input{Policy: plan.Policy{Guarded: true}}
 			if tc.content != nil {
 				in.Graph = graph.Around(graph.Known{Index: graph.NewIndex(o.Live, tc.content)}, []*model.Meta{o.Live})
 			}

@@ -57,13 +57,18 @@ func spec(key model.Key, removal v1alpha1.Removal, guardedObjects []guardedObjec
 		adopted:  {name: string(adopted), refused: uid, because: "it is adopted: it was there before the system took it over"},
 		released: {name: string(released), refused: uid, because: "an operator released it"},
 		shared:   {name: string(shared), refused: uid, because: "it is a shared-namespace: it holds something that has to stay"},
+		takes:    {name: string(takes), refused: uid, because: "it takes-along something that has to stay, which `inventoryd plan` names"},
+		owns: {
+			name: string(owns), refused: uid + ` && request.?options.?propagationPolicy.orValue("") != "Orphan"`,
+			because: "it owns something that has to stay, which `inventoryd plan` names, and the DELETE does not orphan that",
+		},
 		unproven: {
 			name: string(unproven), refused: uid,
 			because: "it is unproven: it may have been there before the system took it over, and `inventoryd claim` says that it was not",
 		},
 	}
-	namespaces := &list{name: "namespaces", refused: fmt.Sprintf(named, "", kube.Namespaces.Resource), because: "it holds an adopted, released or unproven object"}
-	crds := &list{name: "crds", refused: fmt.Sprintf(named, kube.CRDs.Group, kube.CRDs.Resource), because: "one of its instances is adopted, released or unproven"}
+	namespaces := &list{name: "namespaces", refused: fmt.Sprintf(named, "", kube.Namespaces.Resource), because: "it holds an adopted, released or otherwise guarded object"}
+	crds := &list{name: "crds", refused: fmt.Sprintf(named, kube.CRDs.Group, kube.CRDs.Resource), because: "one of its instances is adopted, released or otherwise guarded"}
 	resources := []string{"/" + kube.Namespaces.Resource}
 	for _, w := range guardedObjects {
 		byCause[w.cause].values = append(byCause[w.cause].values, w.UID)
@@ -89,7 +94,11 @@ func spec(key model.Key, removal v1alpha1.Removal, guardedObjects []guardedObjec
 		s.MatchConstraints.ResourceRules = append(s.MatchConstraints.ResourceRules,
 			admissionv1.NamedRuleWithOperations{RuleWithOperations: owned.Rule(group, resource, admissionv1.Delete)})
 	}
-	for _, l := range []*list{byCause[adopted], byCause[released], byCause[shared], byCause[unproven], namespaces, crds} {
+	var lists []*list
+	for _, c := range causes {
+		lists = append(lists, byCause[c])
+	}
+	for _, l := range append(lists, namespaces, crds) {
 		for values := range slices.Chunk(distinct(l.values), perList) {
 			name := fmt.Sprint(l.name, len(s.Variables))
 			s.Variables = append(s.Variables, admissionv1.Variable{Name: name, Expression: owned.Literal(values)})
@@ -131,7 +140,7 @@ func guardedBy(s *admissionv1.ValidatingAdmissionPolicySpec, into map[string]cau
 	for _, v := range s.Variables {
 		var uids []string
 		why := cause(strings.TrimRight(v.Name, "0123456789"))
-		if slices.Contains([]cause{adopted, released, shared, unproven}, why) && json.Unmarshal([]byte(v.Expression), &uids) == nil {
+		if slices.Contains(causes, why) && json.Unmarshal([]byte(v.Expression), &uids) == nil {
 			for _, uid := range uids {
 				into[uid] = why
 			}

@@ -24,7 +24,7 @@ func randomWards(random *rand.Rand, n int) (guardedObjects []guardedObject) {
 	for range n {
 		ref := model.ConfigMap.Named(fmt.Sprint("namespace-", random.IntN(1000)), "o")
 		ref.UID = fmt.Sprintf("%018x%018x", random.Uint64(), random.Uint64())
-		guardedObjects = append(guardedObjects, guardedObject{&model.Record{Ref: ref, Facts: model.Facts{Resource: "configmaps"}}, []cause{adopted, released, shared}[random.IntN(3)]})
+		guardedObjects = append(guardedObjects, guardedObject{&model.Record{Ref: ref, Facts: model.Facts{Resource: "configmaps"}}, causes[random.IntN(len(causes))], nil})
 	}
 	return guardedObjects
 }

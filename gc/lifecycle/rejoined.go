@@ -7,6 +7,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/match"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // clockSkew allows for a target's clock that is ahead.
@@ -23,7 +24,7 @@ func (p *pass) rejoined(cluster *model.Cluster) (string, error) {
 	since := state.Vacated.Add(clockSkew).Time().Unix()
 	return store.Get(p.ctl.Store, func(tx *store.Tx) string {
 		for r := range tx.Records(p.key, store.Filter{Origin: model.Created, State: model.Live}) {
-			if r.Created > since && matchedByNameAlone(tracker.Cached(r.UID), tracker.Rules()) && !cameBack(tx, cluster, r) {
+			if r.Created > since && !preset.MadeForRemoval(r.Name) && matchedByNameAlone(tracker.Cached(r.UID), tracker.Rules()) && !cameBack(tx, cluster, r) {
 				return r.String() + " was created after the cluster had gone, so the member may have joined again " +
 					"under another name. If it has, delete this TrackedCluster; if not, run `inventoryd remove`"
 			}

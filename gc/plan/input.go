@@ -35,6 +35,8 @@ type Policy struct {
 	DeleteVolumes, DeleteCRDs bool
 	// DeleteAnchors is true if it is inventoryd that deletes them, as under protect.
 	DeleteAnchors bool
+	// Guarded is true if the cluster has a guard.
+	Guarded bool
 	// IgnoreNeeds lets an object go that something needs, as when it is about to be replaced.
 	IgnoreNeeds bool
 	// Leave holds the kinds that only the system may delete, and Safeguarded those that any safeguard names.
@@ -116,8 +118,8 @@ type Verdict struct {
 	KeptFor *model.Ref
 	// GoesWith is the anchor along with which Kubernetes will delete a keep all the same.
 	GoesWith *model.Meta
-	// Shared is true for a namespace that holds something that stays, whatever else keeps it.
-	Shared bool
+	// Guard says why the guard refuses the system's own DELETE, if it does.
+	Guard Guard
 	// Wave and Orphan are set if Action is delete.
 	Wave   Wave
 	Orphan bool

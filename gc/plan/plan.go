@@ -32,7 +32,7 @@ func Make(in Input) []Verdict {
 	}
 	j.linkUnreadRecords()
 	j.spread()
-	j.markShared()
+	j.chooseGuarded()
 	j.order()
 	j.chooseOrphans()
 	j.followAnchors()

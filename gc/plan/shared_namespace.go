@@ -84,15 +84,3 @@ func (j *judging) comesWithNamespace(m *model.Meta) bool {
 	return preset.IsFixture(m) ||
 		slices.ContainsFunc(j.IgnoreInNamespace, func(n NamedKind) bool { return n.Kind.Fits(m.Kind) && match.Name([]string{n.Name}, m.Name) })
 }
-
-// markShared comes once every verdict is known.
-func (j *judging) markShared() {
-	for _, v := range j.namespaces {
-		v.Shared = len(v.Content.Unwatched) > 0
-		for e := range j.Graph.From(v.UID, graph.Takes) {
-			held := j.byUID[e.To.UID]
-			stays := held == nil || (held.Action == model.Keep && held.Term != Blocking)
-			v.Shared = v.Shared || (e.Link == graph.Content && stays && !j.comesWithNamespace(e.To))
-		}
-	}
-}

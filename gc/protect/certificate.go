@@ -1,10 +1,8 @@
 package protect
 
 import (
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/hex"
 	"errors"
 	"io/fs"
 	"os"
@@ -29,11 +27,8 @@ const (
 type authority struct {
 	tls.Certificate
 	bundle []byte
-	// token ends the webhook's path. The API server shows no certificate of its
-	// own, and whoever can pose as it can schedule a removal.
-	token string
-	host  string
-	now   func() time.Time
+	host   string
+	now    func() time.Time
 
 	mu   sync.Mutex
 	leaf *tls.Certificate
@@ -62,10 +57,7 @@ func loadAuthority(dir, host string, now func() time.Time) (*authority, error) {
 			return nil, err
 		}
 	}
-	secret := sha256.Sum256(text)
-	return &authority{
-		Certificate: pair, bundle: pki.PEM(&pair), token: hex.EncodeToString(secret[:16]), host: host, now: now,
-	}, nil
+	return &authority{Certificate: pair, bundle: pki.PEM(&pair), host: host, now: now}, nil
 }
 
 // fresh is true in the first half of a certificate's life.

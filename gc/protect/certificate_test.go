@@ -36,7 +36,7 @@ func TestTheAuthorityIsKeptUntilItIsOldOrDamaged(t *testing.T) {
 		a, err := loadAuthority(dir, "host", func() time.Time { return now })
 		require.NoError(t, err)
 		assert.NotContains(t, string(a.bundle), "PRIVATE")
-		return string(a.bundle) + a.token
+		return string(a.bundle)
 	}
 	first := load()
 	info, err := os.Stat(filepath.Join(dir, authorityFile))

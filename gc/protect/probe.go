@@ -3,7 +3,6 @@ package protect
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -78,14 +77,13 @@ func (w *Webhook) try(ctx context.Context, identity *kube.Conn, m *model.Meta, f
 	}
 	switch {
 	case p.heard.Load():
+		if w.path.renew(true, time.Now()) {
+			w.changed.Raise()
+		}
 		return nil
 	case err != nil:
+		w.path.noteFailure(err)
 		return fmt.Errorf("a dry run did not reach the webhook: %w", err)
 	}
 	return fmt.Errorf("the API server did not call the webhook in a dry run on %s", m.Ref())
-}
-
-// censor takes the token out of an API server's message, which a tenant may read in the status.
-func (w *Webhook) censor(message string) string {
-	return strings.ReplaceAll(message, w.authority.token, "…")
 }

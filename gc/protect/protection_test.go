@@ -51,15 +51,16 @@ func TestARegistrationHoldsEveryProtectionWithinTheServersLimits(t *testing.T) {
 func TestOnlyAReviewAtTheSecretPathIsAnswered(t *testing.T) {
 	w, err := New(Config{Dir: t.TempDir(), Namespace: "home", Shard: "b", Serving: true})
 	require.NoError(t, err)
-	assert.Equal(t, "inventoryd-b", w.client.Service.Name)
+	service := w.clientConfig(w.path.get()).Service
+	assert.Equal(t, "inventoryd-b", service.Name)
 	for _, tc := range []struct {
 		path, body string
 		want       int
 	}{
 		{"/", `{"request": {"oldObject": {}}}`, http.StatusNotFound},
-		{*w.client.Service.Path, `nonsense`, http.StatusBadRequest},
-		{*w.client.Service.Path, `{}`, http.StatusBadRequest},
-		{*w.client.Service.Path, `{"request": {"operation": "UPDATE", "oldObject": {}}}`, http.StatusOK},
+		{*service.Path, `nonsense`, http.StatusBadRequest},
+		{*service.Path, `{}`, http.StatusBadRequest},
+		{*service.Path, `{"request": {"operation": "UPDATE", "oldObject": {}}}`, http.StatusOK},
 	} {
 		reply := httptest.NewRecorder()
 		w.Handler(nil).ServeHTTP(reply, httptest.NewRequestWithContext(t.Context(), http.MethodPost, tc.path, strings.NewReader(tc.body)))

@@ -161,7 +161,7 @@ func (p *protector) check(ctx context.Context, s *lifecycle.Snapshot, protection
 			if _, fault := p.health(); fault != nil {
 				return unready("WebhookNotRegistered", fault.Error())
 			}
-			return unready("WebhookNotCalled", p.censor(err.Error()))
+			return unready("WebhookNotCalled", censor(err.Error()))
 		}
 	}
 	return report(true, "WebhookCalled", message)

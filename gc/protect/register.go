@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	registrationv1 "k8s.io/api/admissionregistration/v1"
@@ -31,7 +32,11 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 		defer session.Close()
 		watch = owned.NewWatch(session, w.name(), w.changed.Raise, owned.Registration)
 		defer watch.Stop()
+		var tending sync.WaitGroup
+		defer tending.Wait()
+		tending.Go(func() { w.tendPath(ctx) })
 	}
+	tried := sync.OnceFunc(func() { close(w.tried) })
 	// The limit is for a controller that keeps editing the registration.
 	limit := flowcontrol.NewTokenBucketRateLimiter(2, 100)
 	retries := owned.Retries
@@ -42,6 +47,7 @@ func (w *Webhook) Run(ctx context.Context, clusters Clusters) error {
 			if done || ctx.Err() != nil {
 				return nil
 			}
+			tried()
 			w.setFault(err, clusters)
 			if err != nil {
 				next = retries.Fail()
@@ -68,11 +74,12 @@ func (w *Webhook) name() string { return RegistrationName(w.Namespace, w.Shard) 
 func (w *Webhook) keep(ctx context.Context, clusters Clusters) (done bool, err error) {
 	client := w.Home.Conn.Typed().AdmissionregistrationV1().ValidatingWebhookConfigurations()
 	blank := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: w.name(), Labels: owned.Labels(w.Namespace)}}
+	path := w.path.get()
 	fill := func(live *registrationv1.ValidatingWebhookConfiguration) {
 		registered := parse(live.Webhooks)
 		protections := w.wanted(registered, clusters.Keys())
 		if w.Serving {
-			live.Webhooks = render(protections, w.client)
+			live.Webhooks = render(protections, w.clientConfig(path))
 		} else if len(live.Webhooks) > 0 {
 			protections = slices.DeleteFunc(protections, func(c protection) bool { return registered[c.Cluster] == nil })
 			live.Webhooks = render(protections, live.Webhooks[0].ClientConfig)
@@ -94,6 +101,7 @@ func (w *Webhook) keep(ctx context.Context, clusters Clusters) (done bool, err e
 	if _, err := owned.Ensure(ctx, client, blank, fill); err != nil {
 		return false, fmt.Errorf("keep %s: %w", owned.Registration.Named("", w.name()), err)
 	}
+	w.path.registered(path, time.Now())
 	return false, nil
 }
 

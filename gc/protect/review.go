@@ -2,7 +2,6 @@ package protect
 
 import (
 	"context"
-	"crypto/subtle"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -36,7 +35,7 @@ const (
 // Handler answers the API server.
 func (w *Webhook) Handler(clusters Clusters) http.Handler {
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		if r.Method != http.MethodPost || subtle.ConstantTimeCompare([]byte(path.Base(r.URL.Path)), []byte(w.authority.token)) != 1 {
+		if r.Method != http.MethodPost || !w.path.accepts(path.Base(r.URL.Path), time.Now()) {
 			http.NotFound(out, r)
 			return
 		}

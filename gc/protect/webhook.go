@@ -5,6 +5,7 @@
 package protect
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -52,10 +53,14 @@ type Clusters interface {
 type Webhook struct {
 	Config
 	authority *authority
-	client    registrationv1.WebhookClientConfig
-	changed   pace.Signal
+	path      *secretPath
+	// address is nil if the API server calls the Service.
+	address *url.URL
+	changed pace.Signal
 	// loaded is closed once the protections include those of the last run.
 	loaded chan struct{}
+	// tried is closed once the registration has been given this run's path, or that has failed.
+	tried chan struct{}
 
 	mu sync.Mutex
 	// protections has an entry, which may be empty, for each cluster whose needs are known.
@@ -72,7 +77,7 @@ type Webhook struct {
 // New reads or makes the certificate. It makes no request.
 func New(config Config) (*Webhook, error) {
 	w := &Webhook{
-		Config: config, changed: pace.NewSignal(), loaded: make(chan struct{}),
+		Config: config, changed: pace.NewSignal(), loaded: make(chan struct{}), tried: make(chan struct{}), path: newSecretPath(time.Now()),
 		protections: map[model.Key][]protection{}, index: map[place][]protection{}, probes: map[*probe]struct{}{}, letGo: map[string]time.Time{},
 	}
 	if !w.Serving {
@@ -87,21 +92,36 @@ func New(config Config) (*Webhook, error) {
 		if err != nil || address.Scheme != "https" || address.Hostname() == "" || address.User != nil || strings.ContainsAny(w.URL, "?#") {
 			return nil, fmt.Errorf("--webhook-url %q: it must be https://HOST[:PORT][/PATH]", w.URL)
 		}
-		host = address.Hostname()
+		w.address, host = address, address.Hostname()
 	}
 	w.authority, err = loadAuthority(w.Dir, host, time.Now)
 	if err != nil {
 		return nil, fmt.Errorf("keep the webhook's certificate: %w", err)
 	}
-	w.client.CABundle = w.authority.bundle
-	if w.URL != "" {
-		w.client.URL = new(address.JoinPath(w.authority.token).String())
-	} else {
-		w.client.Service = &registrationv1.ServiceReference{
-			Namespace: w.Namespace, Name: v1alpha1.ShardName(w.Shard), Port: new(int32(443)), Path: new("/" + w.authority.token),
-		}
-	}
 	return w, nil
+}
+
+func (w *Webhook) clientConfig(path string) registrationv1.WebhookClientConfig {
+	client := registrationv1.WebhookClientConfig{CABundle: w.authority.bundle}
+	if w.address != nil {
+		client.URL = new(w.address.JoinPath(path).String())
+	} else {
+		client.Service = &registrationv1.ServiceReference{Namespace: w.Namespace, Name: v1alpha1.ShardName(w.Shard), Port: new(int32(443)), Path: new("/" + path)}
+	}
+	return client
+}
+
+// AwaitRegistration waits a moment for the API server to be given this run's path. Until then it can only refuse a protected DELETE.
+func (w *Webhook) AwaitRegistration(ctx context.Context) {
+	if !w.Serving {
+		return
+	}
+	select {
+	case <-w.tried:
+		pace.Sleep(ctx, 100*time.Millisecond) // the API server learns of it by a watch
+	case <-ctx.Done():
+	case <-time.After(registrationLag):
+	}
 }
 
 // RegistrationName is that of a daemon's ValidatingWebhookConfiguration.

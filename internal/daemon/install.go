@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,12 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/deploy/crd"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 // install creates what the daemon cannot run without, and returns the server's identity.
@@ -37,14 +40,22 @@ func (d *daemon) install(ctx context.Context) (homeID string, err error) {
 	return homeID, d.awaitResource(ctx)
 }
 
+// ensureNamespace labels it so that Karmada, if this is its API server, does not copy it to every member.
 func (d *daemon) ensureNamespace(ctx context.Context) error {
 	namespaces := d.home.Typed().CoreV1().Namespaces()
-	if _, err := namespaces.Get(ctx, d.Namespace, metav1.GetOptions{}); !kube.Absent(err) {
-		return nil
-	}
-	_, err := namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: d.Namespace}}, metav1.CreateOptions{})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("create the namespace %s: %w", d.Namespace, err)
+	live, err := namespaces.Get(ctx, d.Namespace, metav1.GetOptions{})
+	switch {
+	case kube.Absent(err):
+		meta := metav1.ObjectMeta{Name: d.Namespace, Labels: map[string]string{preset.KarmadaSkipLabel: "true"}}
+		_, err = namespaces.Create(ctx, &corev1.Namespace{ObjectMeta: meta}, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
+			return fmt.Errorf("create the namespace %s: %w", d.Namespace, err)
+		}
+	case err == nil && slices.Contains(d.Discover, "karmada") && !metav1.HasLabel(live.ObjectMeta, preset.KarmadaSkipLabel):
+		patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: "true"}}}`, preset.KarmadaSkipLabel)
+		if _, err := namespaces.Patch(ctx, d.Namespace, types.MergePatchType, patch, metav1.PatchOptions{}); err != nil {
+			d.Log.Warn("Karmada will copy inventoryd's namespace to every member, since it could not be labelled", "label", preset.KarmadaSkipLabel, "error", err)
+		}
 	}
 	return nil
 }

@@ -106,6 +106,22 @@ func (r *Rule) ByNameAlone() bool { return len(r.Marks) == 0 && !r.OwnedByAnchor
 // System tells whether a field manager is one of the system's.
 func (rs *Rules) System(manager string) bool { return Name(rs.Managers, manager) }
 
+// SystemOf is System for one object. Where rules match it, only their managers
+// count: a system's installer has no say in what its syncer made.
+func (rs *Rules) SystemOf(m *model.Meta, manager string) bool {
+	matching := slices.DeleteFunc(slices.Clone(rs.All), func(r *Rule) bool { return !r.Matches(m, &m.Sight) })
+	if len(matching) == 0 {
+		return rs.System(manager)
+	}
+	return slices.ContainsFunc(matching, func(r *Rule) bool { return Name(r.Managers, manager) })
+}
+
+// KnowsCopies tells whether the marker and the owner are enough to know one of
+// the system's copies. Such a copy may bring the managedFields of its original along.
+func (r *Rule) KnowsCopies() bool {
+	return r.OwnedByAnchor && r.NeverAdopts && r.CopiesKeepMarkers && len(r.Marks) > 0
+}
+
 // Name tells whether a name is among patterns, in which a trailing * makes a prefix.
 func Name(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(p string) bool {
@@ -135,11 +151,17 @@ func (r *Rule) copied(m *model.Meta, owners model.WriterSet) bool {
 		return false
 	}
 	for i, w := range m.Writers {
-		if owners.Has(i) && !w.Kubernetes && !Name(r.Managers, w.Manager) {
+		if owners.Has(i) && !w.Kubernetes && !Name(r.Managers, w.Manager) && (!r.KnowsCopies() || !cameWithCopy(m, w)) {
 			return false
 		}
 	}
 	return true
+}
+
+// cameWithCopy tells whether an entry was the original's, and has not been written to since the copy was made.
+func cameWithCopy(m *model.Meta, w model.Writer) bool {
+	same := func(first model.Writer) bool { return first.Manager == w.Manager && first.Time == w.Time }
+	return w.Time < m.Created || (w.Time == m.Created && w.Has(model.OwnsBody)) || (m.Born && slices.ContainsFunc(m.First().Writers, same))
 }
 
 // Mimics tells whether another system's rules match an object only by marks that were Copied from a tenant.

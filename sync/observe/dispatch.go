@@ -34,8 +34,8 @@ func (s *Session) dispatch(old, m *model.Meta) {
 			s.attachTree(t, m)
 		}
 	}
-	if old == nil {
-		s.contentChanged(m.Namespace)
+	if old == nil || len(old.Mentions) != len(m.Mentions) || old.Reclaimed != m.Reclaimed || old.Terminating != m.Terminating {
+		s.tellTakers(m.Ref(), m)
 	}
 }
 
@@ -106,13 +106,21 @@ func (s *Session) dispatchGone(ref model.Ref, last *model.Meta) {
 			}
 		}
 	}
-	s.contentChanged(ref.Namespace)
+	s.tellTakers(ref, last)
 }
 
-// contentChanged tells a namespace's trackers, since it may now be shared, or no longer.
-func (s *Session) contentChanged(namespace string) {
-	if ns := s.cache.Named(model.Namespace.Named("", namespace)); ns != nil {
-		for _, t := range s.trackersOf[ns.UID] {
+// tellTakers tells the trackers of what would take an object along, recorded or
+// not, since that may now be shared, or no longer. m may be nil.
+func (s *Session) tellTakers(ref model.Ref, m *model.Meta) {
+	takers := []*model.Meta{s.cache.Named(model.Namespace.Named("", ref.Namespace))}
+	if m != nil {
+		takers = append(takers, s.cache.Takers(m)...)
+	}
+	for _, taker := range takers {
+		if taker == nil {
+			continue
+		}
+		for _, t := range s.trackersOf[taker.UID] {
 			t.OnChange()
 		}
 	}

@@ -51,6 +51,10 @@ func MetaOf(kind *model.Kind, o metav1.Object) *model.Meta {
 	for _, ref := range o.GetOwnerReferences() {
 		m.Owners = append(m.Owners, model.Owner{UID: string(ref.UID), Controller: ptr.Deref(ref.Controller, false), Writers: owned.OfOwner(string(ref.UID))})
 	}
+	// The guard's policy names an owner so as to go with it. That makes it neither the cluster's, nor something to spare.
+	if strings.HasPrefix(kind.Kind, "ValidatingAdmissionPolicy") && labels[v1alpha1.NameLabel] == v1alpha1.AppName {
+		m.Owners = nil
+	}
 	graph.Describe(m, o, owned)
 	_, moving := annotations[v1alpha1.MoveAnnotation]
 	_, m.MarkedForRemoval = labels[v1alpha1.MarkedForRemovalLabel]

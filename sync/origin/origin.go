@@ -88,6 +88,8 @@ func (s Sighting) byRule(rule *match.Rule) Verdict {
 		return s.createdUnlessOld(rule, creator)
 	case creator.party == suspect:
 		return unproven(creator.words + ", but someone else put the marker on")
+	case rule.KnowsCopies() && !byOthers && len(m.First().Writers) > 0:
+		return Verdict{Origin: model.Created, Evidence: "an anchor owns it, nobody but the system can have put the marker on, and the system never adopts", Firm: true}
 	case Bare(m) && s.InOwnNamespace && slices.Contains(rule.Names, m.Name):
 		return Verdict{Origin: model.Created, Evidence: "a watch saw it created empty, under a name that the rules give, in a namespace that the system made", Firm: true}
 	case creator.party == another && (m.Born || (!bySystem && !rule.ByNameAlone())):

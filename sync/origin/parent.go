@@ -90,6 +90,8 @@ func (s Sighting) byParent() Verdict {
 		return Verdict{Origin: model.Created, Evidence: creator.words, Firm: creator.lasting}
 	}
 	switch {
+	case p.Source == nil && s.hasOnlyItsOwner():
+		return Verdict{Origin: model.Created, Evidence: "the system gave it the owner " + p.String() + " in the second of its creation, and it has no other field or manager"}
 	case p.Source == nil:
 		return s.byOwner()
 	case m.Provisioned:
@@ -111,6 +113,18 @@ func (s Sighting) byParent() Verdict {
 		v.Firm = creator.lasting
 		return v
 	}
+}
+
+// hasOnlyItsOwner is true for an object that the system created with nothing but an ownerReference.
+// One that was there before would have its maker's entry or, had it been created empty, none at all.
+func (s Sighting) hasOnlyItsOwner() bool {
+	m, first := s.Meta, s.Meta.First()
+	ref, _ := first.Owner(s.Parent.UID)
+	if len(first.Writers) != 1 || !ref.Writers.Has(0) || len(first.Fields) > 0 || s.Parent.Created > m.Created {
+		return false
+	}
+	w := first.Writers[0]
+	return s.Rules.System(w.Manager) && !w.Apply && !w.Has(model.OwnsBody) && !restored(m, w) && w.Time <= m.Created+slack
 }
 
 func (s Sighting) byOwner() Verdict {

@@ -70,7 +70,7 @@ func TakeOvers(r *model.Record, m *model.Meta, rules *match.Rules) (marks []Mark
 		deployer := preset.DeployerNamed(mention.Deployer)
 		writers := m.WritersIn(mention.Writers)
 		stranger := func(w model.Writer) bool {
-			return w.Counts() && !restored(m, w) && !rules.System(w.Manager) && !madeIt(r, m, mention, w.Manager)
+			return w.Counts() && !restored(m, w) && !rules.SystemOf(m, w.Manager) && !madeIt(r, m, mention, w.Manager)
 		}
 		switch {
 		case mention.String() == r.Mention:

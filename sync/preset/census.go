@@ -67,8 +67,8 @@ func (p Preset) SpecFor(c Attribution) v1alpha1.Spec {
 	if c.clusterScoped {
 		spec.Match = slices.DeleteFunc(spec.Match, func(r v1alpha1.Rule) bool { return r.Scope != v1alpha1.ScopeCluster })
 	}
-	if c.Marker != "" {
-		spec.Match = p.markerRules(c.Marker)
+	if p.scanRules != nil {
+		spec.Match = p.scanRules(c)
 	}
 	return spec
 }

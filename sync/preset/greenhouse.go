@@ -32,7 +32,7 @@ var greenhouse = Preset{
 			},
 			Removal: &v1alpha1.Removal{
 				Guard:     []string{"system:serviceaccount:" + c.Namespace + ":greenhouse"},
-				GuardHint: "Greenhouse retries until the object is gone. If it may go, delete it yourself in the member cluster.",
+				GuardHint: "Greenhouse goes on without its own binding deleted, and inventoryd deletes that later. It retries any other object until that is gone.",
 			},
 		}
 	},

@@ -12,6 +12,7 @@ const (
 	helmRelease          = "meta.helm.sh/release-name"
 	helmReleaseNamespace = "meta.helm.sh/release-namespace"
 	helmRecords          = "owner=helm"
+	helmRecordPrefix     = "sh.helm.release.v1."
 )
 
 var helm = Preset{
@@ -33,7 +34,7 @@ var helm = Preset{
 	},
 	identify: func(o Object) (string, bool) {
 		name := o.Labels["name"]
-		return name, helmRecordLives(o) && strings.HasPrefix(o.Name, "sh.helm.release.v1."+name+".v")
+		return name, helmRecordLives(o) && strings.HasPrefix(o.Name, helmRecordPrefix+name+".v")
 	},
 	attribution: func(o Object) (Attribution, bool) {
 		// On a copy, the annotations speak of a release on another API server.
@@ -97,6 +98,35 @@ func helmRecordLives(o Object) bool {
 // IsHelmRelease tells whether a spec's anchors are a release's records, by the preset or by hand.
 func IsHelmRelease(anchors []v1alpha1.Anchor) bool {
 	return len(anchors) > 0 && anchors[0].Labels["owner"] == "helm" && anchors[0].Labels["name"] != ""
+}
+
+// RecordedRelease returns the name of the release of which an object is one of Helm's records, or "".
+func RecordedRelease(m *model.Meta) string {
+	rest, isRecord := strings.CutPrefix(m.Name, helmRecordPrefix)
+	end := strings.LastIndex(rest, ".v")
+	if !isRecord || end < 0 || !m.Is(model.Secret) {
+		return ""
+	}
+	return rest[:end]
+}
+
+// Release is the Helm release that installs a cluster.
+type Release struct {
+	Cluster
+	// Parts are what the cluster cannot run without, beside its anchors.
+	Parts []model.Ref
+}
+
+// ReleaseOf takes a resolved spec, and returns nil if its preset knows of no release.
+func ReleaseOf(spec *v1alpha1.Spec) *Release {
+	if spec.Preset == nil {
+		return nil
+	}
+	p, err := Get(spec.Preset.Name)
+	if err != nil || p.release == nil {
+		return nil
+	}
+	return new(p.release(Cluster{spec.Preset.Namespace, spec.Preset.Cluster}))
 }
 
 // HelmHook is the annotation that makes an object a hook.

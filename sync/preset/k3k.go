@@ -25,6 +25,10 @@ var k3k = Preset{
 				Labels: map[string]string{k3kMarker: c.Name}, Namespaces: []string{c.Namespace},
 				Managers: []string{"k3k-kubelet", "k3k"}, NeverAdopts: true, CopiesKeepMarkers: true,
 			}, {
+				// A copy has the tenant's managedFields, which name no maker on the host. Its owner shows that it is one.
+				Labels: map[string]string{k3kMarker: c.Name}, Namespaces: []string{c.Namespace}, OwnedByAnchor: true,
+				Managers: []string{"k3k-kubelet", "k3k"}, NeverAdopts: true, CopiesKeepMarkers: true,
+			}, {
 				// Namesakes in other namespaces share the label and the name of a
 				// cluster-scoped copy. Only its owner tells whose it is.
 				Labels: map[string]string{k3kMarker: c.Name}, Scope: v1alpha1.ScopeCluster, OwnedByAnchor: true,

@@ -3,6 +3,8 @@ package preset
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -13,10 +15,19 @@ const (
 	karmadaSpacePrefix   = "karmada-es-"
 	// karmadaNamespace holds the credentials, on Karmada's API server and in the member.
 	karmadaNamespace = "karmada-cluster"
+	// KarmadaSkipLabel, set to "true", keeps Karmada from propagating a namespace to every member.
+	KarmadaSkipLabel = "namespace.karmada.io/skip-auto-propagation"
 )
 
 var karmadaAnchor = AnchorKind{
 	GroupKind: model.GroupKind{Group: "cluster.karmada.io", Kind: "Cluster"}, Resource: "clusters", Version: "v1alpha1",
+	NoWebhooks: true, MemberID: "spec.id", MemberAddress: "spec.apiEndpoint",
+	LetGo: &LetGo{
+		Label:               karmadaManaged,
+		Record:              schema.GroupVersionResource{Group: "work.karmada.io", Version: "v1alpha1", Resource: "works"},
+		NamespaceAnnotation: karmadaWorkNamespace, NameAnnotation: "work.karmada.io/name",
+		Preserves: []string{"spec", "preserveResourcesOnDeletion"},
+	},
 }
 
 var karmada = Preset{
@@ -52,7 +63,7 @@ var karmada = Preset{
 					"system:serviceaccount:karmada-system:karmada-agent-sa",
 					"system:serviceaccount:karmada-system:karmada-agent",
 				},
-				GuardHint: "Karmada retries for ever. To let it move on, remove the label " + karmadaManaged + " from this object in the member cluster.",
+				GuardHint: "Karmada retries for ever. To let it move on, run `inventoryd release --unmark` on this object, which takes the label " + karmadaManaged + " off.",
 			},
 		}
 	},

@@ -127,6 +127,9 @@ func (f Fields) text(path ...string) string {
 	return value
 }
 
+// HelmDeployer is Helm's name among the Deployers.
+const HelmDeployer = "Helm release"
+
 // HelmManagers are the names of the programs that run Helm.
 var HelmManagers = []string{"helm*", "terraform-provider-helm*"}
 
@@ -134,7 +137,7 @@ func hasKubeConfig(spec Fields) bool { return spec["kubeConfig"] != nil }
 
 // Deployers are the known ones.
 var Deployers = []Deployer{{
-	Name: "Helm release", Managers: HelmManagers,
+	Name: HelmDeployer, Managers: HelmManagers,
 	Marks: []DeployerMark{{Annotation: helmRelease, Namespace: helmReleaseNamespace}},
 }, {
 	Name: "Argo CD Application", Managers: []string{"argocd-controller", "argocd-application-controller"},

@@ -46,8 +46,10 @@ type Preset struct {
 	doubt string
 	// namesakeDoubt says how a cluster's objects can be those of a living namesake in another namespace.
 	namesakeDoubt string
-	// markerRules returns the rules for an Attribution that has a Marker.
-	markerRules func(marker string) []v1alpha1.Rule
+	// scanRules is nil if a scan goes by the spec's rules.
+	scanRules func(Attribution) []v1alpha1.Rule
+	// release is nil unless Helm installs the cluster along with its anchors.
+	release func(Cluster) Release
 }
 
 // AnchorKind says what to watch to find a system's clusters.
@@ -66,6 +68,34 @@ type AnchorKind struct {
 	Heirs []string
 	// CanMove is true if a cluster can leave this API server alive, and OwnTeardown if the anchor's finalizers take it down.
 	CanMove, OwnTeardown bool
+	// NoWebhooks is true if the kind's own server calls no admission webhook, so that protect cannot work.
+	NoWebhooks bool
+	// MemberID and MemberAddress are the paths of the fields that say which member an anchor stands for.
+	MemberID, MemberAddress string
+	// LetGo is nil unless the anchor's deletion waits for a DELETE that the guard refuses.
+	LetGo *LetGo
+}
+
+// LetGo says how to make a system give up deleting an object in a member.
+type LetGo struct {
+	// Label is the one without which the system leaves an object alone.
+	Label string
+	// Record is the resource, beside the anchors, in which the system keeps its record of an object.
+	// Two of the object's annotations name that.
+	Record                              schema.GroupVersionResource
+	NamespaceAnnotation, NameAnnotation string
+	// Preserves is the path of the record's flag by which the system spares the object, and takes its marker off itself.
+	Preserves []string
+}
+
+// AnchorKindOf says what is known of a spec's first anchor, whether or not a preset gave it. Of an unknown kind, that is nothing.
+func AnchorKindOf(anchors []v1alpha1.Anchor) AnchorKind {
+	for _, p := range All() {
+		if len(anchors) > 0 && p.Anchor.is(anchors[0]) {
+			return p.Anchor
+		}
+	}
+	return AnchorKind{}
 }
 
 // TraitsOf says what is known of the system that a spec's anchors belong to, whether or not a preset gave them.

@@ -1,6 +1,8 @@
 package preset
 
 import (
+	"strings"
+
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -48,6 +50,11 @@ func rancherRules() []v1alpha1.Rule {
 	chart := []string{"helm", "Helm", "webhook", "rancher", "agent"}
 	webhook := append([]string{"kubectl-client-side-apply"}, chart...)
 	of := func(resources ...string) []string { return resources }
+	pullSecrets := func(label string) v1alpha1.Rule {
+		rule := byName(importers, system, of("secrets"))
+		rule.Labels = map[string]string{label: "true"}
+		return rule
+	}
 	return []v1alpha1.Rule{
 		// The import manifest.
 		byName(importers, "", of("namespaces"), system),
@@ -59,10 +66,13 @@ func rancherRules() []v1alpha1.Rule {
 		byName(importers, system, of("deployments.apps", "services"), "cattle-cluster-agent", "cattle-cluster-agent-bootstrap"),
 		byName(importers, system, of("daemonsets.apps"), "kube-api-auth"),
 		byName(importers, system, of("poddisruptionbudgets.policy"), "cattle-cluster-agent-pod-disruption-budget"),
+		pullSecrets("management.cattle.io/cattle-cluster-agent-pull-secret"),
 
 		// What the agent and the server add. Unmatched, it would keep cattle-system as shared.
 		byName(itself, system, of("secrets"), "cattle-token-*", "stv-aggregation", "serving-cert",
 			"tls-rancher", "tls-rancher-internal", "tls-rancher-internal-ca"),
+		pullSecrets("management.cattle.io/rancher-managed-pull-secret"),
+		byName(itself, system, of("configmaps"), rancherMigrations()...),
 		byName(itself, "", of("namespaces", clusterRoles, clusterRoleBindings), "cattle-impersonation-*"),
 		byName(itself, impersonation, of("serviceaccounts", "secrets"), "cattle-impersonation-*"),
 
@@ -72,5 +82,25 @@ func rancherRules() []v1alpha1.Rule {
 		byName(webhook, "", of(clusterRoleBindings), "rancher-webhook"),
 		byName(webhook, "", of("validatingwebhookconfigurations.admissionregistration.k8s.io",
 			"mutatingwebhookconfigurations.admissionregistration.k8s.io"), "rancher.cattle.io"),
+
+		// The clean-up Job, which leaves itself and its cluster-wide rights behind if any DELETE of its is refused.
+		byName(itself, "default", of("jobs.batch", "serviceaccounts"), rancherCleanup+"*"),
+		byName(itself, "", of(clusterRoles, clusterRoleBindings), rancherCleanup+"*"),
+	}
+}
+
+const rancherCleanup = "cattle-cleanup-"
+
+// MadeForRemoval tells whether a known system makes an object of that name only once its cluster is being removed.
+func MadeForRemoval(name string) bool { return strings.HasPrefix(name, rancherCleanup) }
+
+// rancherMigrations names the ConfigMaps in which the Rancher that the agent embeds notes each migration as done.
+func rancherMigrations() []string {
+	return []string{
+		"forceupgradelogout", "forcelocalprojectcreation", "forcesystemnamespaceassignment",
+		"migratefrommachinetoplanesecret", "migrateencryptionkeyrotationleadertostatus", "migratedynamicschematomachinepools",
+		"migraterkeclusterstate", "migratesystemagentvardirtodatadirectory", "migrateimportedclustermanagedfields",
+		"migraterke2primeannotation", "migratecrtttokenstosecrets", "rkecleanupmigration", "managementnodecleanupmigration",
+		"cleanupprovisioningclustermgmtonlyconditions", "disableunusedlinodenodedriver",
 	}
 }

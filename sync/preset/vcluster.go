@@ -18,7 +18,7 @@ var deploymentKind = model.GroupKind{Group: "apps", Kind: "Deployment"}
 
 var vcluster = Preset{
 	Name:    "vcluster",
-	Summary: "The copies that a vcluster's syncer makes on its host",
+	Summary: "A vcluster on its host: its chart, its syncer's copies, its volumes and its namespace",
 	Anchor: AnchorKind{
 		GroupKind: model.Service, Resource: "services", Version: "v1", Namespaced: true,
 		Selector: "app=vcluster,release,!" + vclusterMarker,
@@ -36,11 +36,7 @@ var vcluster = Preset{
 			Removal: &v1alpha1.Removal{WaitFor: []v1alpha1.Anchor{
 				{APIVersion: "v1", Kind: "Pod", Namespace: c.Namespace, Labels: map[string]string{"app": "vcluster", "release": c.Name}},
 			}},
-			Match: append([]v1alpha1.Rule{{
-				// A namesake in another namespace writes the same value.
-				Labels: map[string]string{vclusterMarker: c.Name}, Namespaces: []string{c.Namespace},
-				Managers: []string{"vcluster"}, NeverAdopts: true, CopiesKeepMarkers: true,
-			}}, vclusterScopedRules(vclusterScopedMarker(c))...),
+			Match: slices.Concat(vclusterNamespacedRules(c), vclusterScopedRules(vclusterScopedMarker(c)), vclusterChartRules(c), vclusterInstallRules(c)),
 			Sync: &v1alpha1.Sync{Source: v1alpha1.Source{
 				KubeconfigSecretRef: &v1alpha1.SecretRef{Namespace: c.Namespace, Name: "vc-" + c.Name, Key: "config"},
 			}},
@@ -55,7 +51,69 @@ var vcluster = Preset{
 	hints:       []model.GroupKind{model.Secret},
 	selectors:   map[model.GroupKind]string{model.Secret: helmRecords},
 	elsewhere:   insideVcluster,
-	markerRules: vclusterScopedRules,
+	scanRules:   vclusterScanRules,
+	release:     vclusterRelease,
+}
+
+func vclusterNamespacedRules(c Cluster) []v1alpha1.Rule {
+	return []v1alpha1.Rule{{
+		// A namesake in another namespace writes the same value.
+		Labels: map[string]string{vclusterMarker: c.Name}, Namespaces: []string{c.Namespace},
+		Managers: []string{"vcluster"}, NeverAdopts: true, CopiesKeepMarkers: true,
+	}}
+}
+
+// vclusterChartRules ask for more than the release's annotations, because the
+// chart may be one part of a release that lives on without it. The data claim
+// needs no rule: it is derived from the StatefulSet.
+func vclusterChartRules(c Cluster) []v1alpha1.Rule {
+	rules := []v1alpha1.Rule{
+		{Labels: map[string]string{"app": "vcluster", "release": c.Name}},
+		{Labels: map[string]string{"app": "vcluster-etcd", "release": c.Name}},
+		{Names: []string{
+			"vc-" + c.Name, "vc-" + c.Name + "-v-" + c.Namespace, "vc-config-" + c.Name, "vc-workload-" + c.Name,
+			"vc-cp-" + c.Name, "vc-kube-dns-" + c.Name, "vc-snapshot-" + c.Name, "vc-work-" + c.Name,
+		}},
+	}
+	for i := range rules {
+		rules[i].Annotations = map[string]string{helmRelease: c.Name, helmReleaseNamespace: c.Namespace}
+		rules[i].Managers = slices.Clone(HelmManagers)
+	}
+	return rules
+}
+
+// vclusterInstallRules match Helm's records of the release, and a namespace that `vcluster create` made.
+func vclusterInstallRules(c Cluster) []v1alpha1.Rule {
+	// Helm writes its records under the name of its user agent.
+	records := byName(append([]string{"Helm"}, HelmManagers...), c.Namespace, []string{"secrets"}, helmRecordPrefix+c.Name+".v*")
+	records.Labels = map[string]string{"owner": "helm", "name": c.Name}
+	namespace := byName([]string{"vcluster", "vcluster.exe", "vcluster-*", "vclusterctl"}, "", []string{"namespaces"}, c.Namespace)
+	namespace.Annotations = map[string]string{"vcluster.loft.sh/created": "true"}
+	return []v1alpha1.Rule{records, namespace}
+}
+
+func vclusterRelease(c Cluster) Release {
+	return Release{Cluster: c, Parts: []model.Ref{
+		model.ServiceAccount.Named(c.Namespace, "vc-"+c.Name),
+		model.Role.Named(c.Namespace, "vc-"+c.Name),
+		model.RoleBinding.Named(c.Namespace, "vc-"+c.Name),
+		model.Secret.Named(c.Namespace, "vc-config-"+c.Name),
+		model.ClusterRole.Named("", "vc-"+c.Name+"-v-"+c.Namespace),
+		model.ClusterRoleBinding.Named("", "vc-"+c.Name+"-v-"+c.Namespace),
+	}}
+}
+
+// vclusterScanRules match no more than a scan can attribute.
+func vclusterScanRules(a Attribution) []v1alpha1.Rule {
+	switch {
+	case a.Marker != "":
+		return vclusterScopedRules(a.Marker)
+	case a.clusterScoped:
+		rule := vclusterChartRules(a.Cluster)[0]
+		rule.Scope = v1alpha1.ScopeCluster
+		return []v1alpha1.Rule{rule}
+	}
+	return append(vclusterNamespacedRules(a.Cluster), vclusterScopedRules(vclusterScopedMarker(a.Cluster))...)
 }
 
 // vclusterScopedRules match cluster-scoped kinds only, because a vcluster may
@@ -95,7 +153,7 @@ func mayBeCut(marker string) bool { return len(marker) >= 62 }
 func vclusterAttribution(o Object) (Attribution, bool) {
 	value := o.Labels[vclusterMarker]
 	if value == "" {
-		return Attribution{}, false
+		return vclusterChartAttribution(o)
 	}
 	if o.Namespace == "" {
 		// Inside a vcluster, Nodes and CSINodes carry its bare name.
@@ -113,6 +171,16 @@ func vclusterAttribution(o Object) (Attribution, bool) {
 	// Under namespace sync or --target-namespace, copies have no owner and their
 	// vcluster runs in another namespace.
 	return Attribution{Cluster: c, keys: [3]key{exactly(c), anyNamed(value), writing(value)}}, true
+}
+
+// vclusterChartAttribution finds what of the chart outlives a deleted namespace.
+func vclusterChartAttribution(o Object) (Attribution, bool) {
+	c := Cluster{o.Annotations[helmReleaseNamespace], o.Annotations[helmRelease]}
+	ofChart := o.Labels["app"] == "vcluster" && o.Labels["release"] == c.Name && c.Name != "" && c.Namespace != ""
+	if o.Namespace != "" || !ofChart || isCopy(o) || o.Labels[karmadaManaged] != "" {
+		return Attribution{}, false
+	}
+	return Attribution{Cluster: c, keys: [3]key{exactly(c)}, clusterScoped: true}, true
 }
 
 // vclusterBehind reads a cluster-scoped marker back, if it has one reading only.

@@ -27,6 +27,33 @@ func TestVclusterRules(t *testing.T) {
 	}.run(t, "vcluster")
 }
 
+func TestVclusterCoversItsChartAndNoMore(t *testing.T) {
+	ofRelease := func(namespace string, o Object) Object {
+		return o.annotated(helmRelease, "dev").annotated(helmReleaseNamespace, namespace)
+	}
+	role := func() Object {
+		return object(model.ClusterRole, "", "vc-dev-v-team-a", "app", "vcluster", "release", "dev")
+	}
+	madeByTheCLI := func(name string) Object {
+		return object(model.Namespace, "", name).annotated("vcluster.loft.sh/created", "true")
+	}
+	ruleCases{
+		"its ClusterRole":             {ofRelease("team-a", role()), "helm", mayBeAdopted},
+		"a namesake's":                {ofRelease("team-b", role()), "helm", unmatched},
+		"another chart's in the same": {ofRelease("team-a", object(model.Secret, "team-a", "db", "app", "db", "release", "dev")), "helm", unmatched},
+		"its record":                  {object(model.Secret, "team-a", "sh.helm.release.v1.dev.v3", "owner", "helm", "name", "dev"), "Helm", mayBeAdopted},
+		"a namespace of the CLI's":    {madeByTheCLI("team-a"), "vcluster", mayBeAdopted},
+		"another one":                 {madeByTheCLI("team-b"), "vcluster", unmatched},
+		"a namespace of Helm's":       {object(model.Namespace, "", "team-a"), "helm", unmatched},
+	}.run(t, "vcluster")
+
+	left := ofRelease("team-a", role())
+	assert.False(t, alive(t, vcluster, left))
+	assert.True(t, alive(t, vcluster, left, object(model.Service, "team-a", "dev")))
+	attribution, _ := vcluster.Attribution(left)
+	assert.Equal(t, mayBeAdopted, judge(vcluster.SpecFor(attribution), left, "helm"))
+}
+
 func TestVclusterCutsLongMarkers(t *testing.T) {
 	// vcluster cuts names the same way, and made this one for a PriorityClass.
 	assert.Equal(t, "vcluster-system-cluster-critical-x-platform-engineer-cea3ed07a9",
@@ -55,7 +82,11 @@ func TestVclusterOnARealHost(t *testing.T) {
 			releases = append(releases, c)
 		}
 		if o.Labels[vclusterMarker] == "" {
-			assert.Equal(t, unmatched, judge(spec, o, "vcluster"), o.Name)
+			want := unmatched
+			if o.Annotations[helmRelease] == "dev" || isHelmRecord(o) {
+				want = mayBeAdopted
+			}
+			assert.Equal(t, want, judge(spec, o, "helm"), o.Name)
 			continue
 		}
 		assert.True(t, alive(t, vcluster, o, host...), o.Name)
