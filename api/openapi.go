@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"reflect"
 	"regexp"
 	"strings"
@@ -92,6 +93,8 @@ func (s schemas) of(t reflect.Type) object {
 		return object{"type": "string", "enum": enums[t]}
 	case t == reflect.TypeFor[time.Time]():
 		return object{"type": "string", "format": "date-time"}
+	case t == reflect.TypeFor[json.RawMessage]():
+		return object{"type": "object", "additionalProperties": true}
 	case t == reflect.TypeFor[[]byte]():
 		return object{"type": "string", "format": "binary"}
 	case kind == reflect.Pointer:

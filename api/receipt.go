@@ -41,6 +41,7 @@ func (c *call) receipt() (any, error) {
 	})
 	if err == nil && receipt.Removal != nil {
 		receipt.Totals, err = c.totals(removal)
+		receipt.Removal.UndoUntil = wire.Time(c.controller.Archive.Until(c.key, removal.EndingSince))
 	}
 	receipt.Warning = q.warning(len(receipt.Items), "")
 	return receipt, err

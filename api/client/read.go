@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,6 +91,7 @@ func list[Reply, Item any, P interface {
 			first = reply
 		} else {
 			first.Page().Items, first.Page().Continue = append(first.Page().Items, page.Items...), page.Continue
+			first.Page().Warning = cmp.Or(first.Page().Warning, page.Warning)
 		}
 		have, f.Continue = len(first.Page().Items), first.Page().Continue
 		if f.Continue == "" || (f.Limit != 0 && have >= f.Limit) {
@@ -148,6 +150,11 @@ func (c *Client) Plan(ctx context.Context, key model.Key, f Filter) (*wire.Plan,
 // Receipt says what the latest removal did, or that of f.Incarnation.
 func (c *Client) Receipt(ctx context.Context, key model.Key, f Filter) (*wire.Receipt, error) {
 	return list[wire.Receipt, wire.Result](ctx, c, pathOf(key)+"/receipt", f)
+}
+
+// Saved lists the manifests of what inventoryd has deleted for a cluster, oldest first.
+func (c *Client) Saved(ctx context.Context, key model.Key, f Filter) (*wire.List[wire.Saved], error) {
+	return list[wire.List[wire.Saved], wire.Saved](ctx, c, pathOf(key)+"/saved", f)
 }
 
 // Leaks lists those of every cluster that the caller may see.

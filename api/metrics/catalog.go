@@ -58,6 +58,7 @@ var (
 	unreadableKinds  = perCluster("unreadable_kinds", "Kinds that cannot be read on the cluster's target, by cause: denied or failing.", "cause")
 	cachedObjects    = define(Gauge, "cached_objects", "Objects whose metadata the watches hold in memory, tracked or not.")
 	storeSize        = define(Gauge, "store_size_bytes", "Size of the store's file, without the room that it has reserved for growth.")
+	undoSize         = define(Gauge, "undo_size_bytes", "Size of the manifests that are saved for undo, beside the store.")
 	storeEvents      = define(Counter, "store_events_total", "Events recorded since the store was created, pruned ones too.")
 	commitDuration   = define(Histogram, "store_commit_duration_seconds", "Time that a transaction took, up to its last fsync.")
 	storeWritable    = define(Gauge, "store_writable", "1 while the store can record, 0 while it cannot, as on a full disk.")

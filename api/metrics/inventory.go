@@ -49,6 +49,7 @@ func (v *inventory) Collect(ch chan<- prometheus.Metric) {
 	out.add(watches, float64(stats.Watching), "healthy")
 	out.add(watches, float64(stats.Failing), "failing")
 	out.add(cachedObjects, float64(stats.Cached))
+	out.add(undoSize, float64(v.UndoSize()))
 	out.add(storeWritable, oneIf(v.Store.Err() == nil))
 	out.add(leading, oneIf(v.Controller.Err() == nil))
 	out.add(buildInfo, 1, v.Version, v.Shard)

@@ -68,6 +68,8 @@ type Sources struct {
 	Syncer         *mirror.Mirror
 	Version, Shard string
 	ObserveOnly    bool
+	// UndoSize returns that of the saved manifests.
+	UndoSize func() int64
 	// Now defaults to time.Now.
 	Now func() time.Time
 }

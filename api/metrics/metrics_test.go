@@ -44,7 +44,7 @@ func newFixture(t testing.TB) *fixture {
 	f.store, err = store.Open(t.TempDir(), store.Options{Now: now, OnCommit: m.Committed})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, f.store.Close()) })
-	f.handler = m.Handler(Sources{Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.snapshots, Syncer: mirror.New(nil), Now: now})
+	f.handler = m.Handler(Sources{UndoSize: func() int64 { return 0 }, Store: f.store, Hub: observe.NewHub(f.store), Controller: &f.snapshots, Syncer: mirror.New(nil), Now: now})
 	return f
 }
 

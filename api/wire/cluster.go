@@ -59,6 +59,7 @@ type Removal struct {
 	Phase       model.Phase `json:"phase" doc:"The last phase that the removal had."`
 	StartedAt   time.Time   `json:"startedAt,omitzero"`
 	EndedAt     time.Time   `json:"endedAt,omitzero"`
+	UndoUntil   time.Time   `json:"undoUntil,omitzero" doc:"In a receipt: until when inventoryd undo can put back what was deleted. Left out if it cannot."`
 }
 
 // RemovalOf converts one.

@@ -59,7 +59,7 @@ func newRun(t *testing.T) *run {
 	r := &run{
 		World: &world.World{T: t, Kube: home}, Rand: rand.New(rand.NewPCG(*seed, 0)), t: t, kills: map[point]int{},
 		source: world.Own(t, controlplane.Options{NoControllers: true}),
-		ledger: ledger{byName: map[string][]*object{}, copyIDs: map[string]*cluster{}, withdrawn: map[string]bool{}, sent: map[*cluster][]string{}},
+		ledger: ledger{byName: map[string][]*object{}, copyIDs: map[string]*cluster{}, withdrawn: map[string]bool{}, sent: map[*cluster][]string{}, bodies: map[string][]map[string]any{}},
 	}
 	r.Daemon = world.NewDaemon(t, home.Kubeconfig)
 	t.Cleanup(func() {
@@ -93,7 +93,7 @@ func TestCrash(t *testing.T) {
 		kills = append(kills, fmt.Sprint(r.kills[p], " ", p))
 	}
 	if !t.Failed() {
-		fmt.Printf("crash: seed %d, %d kills (%s) in %s; %d events kept, %d DELETEs right, %d removals finished, the store verifies\n",
+		fmt.Printf("crash: seed %d, %d kills (%s) in %s; %d events kept, %d DELETEs right and their manifests saved, %d removals finished, the store verifies\n",
 			*seed, *rounds, strings.Join(kills, ", "), time.Since(start).Round(time.Second), r.events, r.deletes, r.removals)
 	}
 }

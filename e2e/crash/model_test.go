@@ -3,6 +3,7 @@ package crash
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
@@ -83,6 +85,8 @@ type ledger struct {
 	withdrawn map[string]bool
 	// sent holds the UIDs of each cluster's DELETEs.
 	sent map[*cluster][]string
+	// bodies holds, by UID, each object as it was when a DELETE that could take it was on its way.
+	bodies map[string][]map[string]any
 }
 
 func (l *ledger) change(fn func()) {
@@ -91,7 +95,10 @@ func (l *ledger) change(fn func()) {
 	fn()
 }
 
-var priorityClasses = schema.GroupVersionResource{Group: "scheduling.k8s.io", Version: "v1", Resource: "priorityclasses"}
+var (
+	priorityClasses = schema.GroupVersionResource{Group: "scheduling.k8s.io", Version: "v1", Resource: "priorityclasses"}
+	configMaps      = schema.GroupVersionResource{Version: "v1", Resource: "configmaps"}
+)
 
 // judge sees each DELETE on its way. It has to carry the UID of an object that may go now.
 func (r *run) judge(name string, body []byte) {
@@ -101,6 +108,9 @@ func (r *run) judge(name string, body []byte) {
 	for _, o := range r.byName[name] {
 		if bytes.Contains(body, []byte(o.UID())) {
 			r.sent[o.cluster] = append(r.sent[o.cluster], o.UID())
+			if live, err := r.Conn.Dynamic.Resource(configMaps).Namespace(namespace).Get(context.Background(), name, metav1.GetOptions{}); err == nil {
+				r.noteBody(live, body)
+			}
 			assert.True(r.t, o.cluster.doomed && o.fate != foreign && o.fate != stays, "a wrong DELETE of %s, of %s", o, o.cluster.Name)
 			return
 		}
@@ -116,7 +126,42 @@ func (r *run) judge(name string, body []byte) {
 	c := r.copyIDs[live.GetLabels()[v1alpha1.CopyLabel]]
 	if assert.True(r.t, c != nil && (c.doomed || r.withdrawn[live.GetAnnotations()[v1alpha1.SourceUIDAnnotation]]), "a wrong DELETE of the copy %s", name) {
 		r.sent[c] = append(r.sent[c], string(live.GetUID()))
+		r.noteBody(live, body)
 	}
+}
+
+// noteBody remembers an object if a DELETE's preconditions fit it.
+func (l *ledger) noteBody(live *unstructured.Unstructured, request []byte) {
+	var options metav1.DeleteOptions
+	if json.Unmarshal(request, &options) == nil && *options.Preconditions.UID == live.GetUID() && *options.Preconditions.ResourceVersion == live.GetResourceVersion() {
+		l.bodies[string(live.GetUID())] = append(l.bodies[string(live.GetUID())], live.Object)
+	}
+}
+
+// auditSaved checks that undo has each body that a DELETE has taken. It returns false if the kill comes first.
+func (r *run) auditSaved(c *cluster, sent []string) bool {
+	deleted := map[string][]map[string]any{}
+	r.change(func() {
+		for _, uid := range sent {
+			deleted[uid] = r.bodies[uid]
+		}
+	})
+	all, ok := list[wire.Saved](r, c.Path+"/saved")
+	if !ok {
+		return false
+	}
+	saved := map[string][]map[string]any{}
+	for _, s := range all {
+		var o unstructured.Unstructured
+		require.NoError(r.t, o.UnmarshalJSON(s.Manifest))
+		saved[s.UID] = append(saved[s.UID], o.Object)
+	}
+	for uid, bodies := range deleted {
+		for _, body := range bodies {
+			require.Contains(r.t, saved[uid], body, "%s sent a DELETE with no manifest on disk", c.Name)
+		}
+	}
+	return true
 }
 
 // list reads a whole list, unless the kill comes first.
@@ -153,7 +198,7 @@ func (r *run) audit(c *cluster) bool {
 	for _, uid := range sent {
 		require.True(r.t, c.has(uid, model.EventDeleteIntended), "%s sent a DELETE of %s with no intent on disk", c.Name, uid)
 	}
-	return true
+	return r.auditSaved(c, sent)
 }
 
 func (r *run) copiesOf(c *cluster) []*world.Object {

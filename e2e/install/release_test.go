@@ -94,8 +94,13 @@ func (s *site) runPod() corev1.Pod {
 // uninstall runs `helm uninstall`, and its hook's pod.
 func (s *site) uninstall(kubeconfig string) {
 	s.t.Helper()
+	s.runHook(s.helm(kubeconfig, "uninstall"))
+}
+
+// runHook runs Helm, and the chart's hook as its pod would. It leaves the daemon stopped.
+func (s *site) runHook(helm *exec.Cmd) {
+	s.t.Helper()
 	var log strings.Builder
-	helm := s.helm(kubeconfig, "uninstall")
 	helm.Stdout, helm.Stderr = &log, &log
 	require.NoError(s.t, helm.Start())
 

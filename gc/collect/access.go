@@ -120,6 +120,12 @@ func neverRevisited(reason model.Reason, detail string) plan.Keep {
 var errChanged = errors.New("the identity's own access keeps changing")
 
 func (r *run) handOver(ctx context.Context, access []plan.Verdict) error {
+	if err := r.saver.saveOrFail(ctx, access, among(access)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(access, func(v plan.Verdict) bool { return !v.Live.Terminating && !r.saver.has(v.Live) }) {
+		return errChanged
+	}
 	groups := groupByHolder(access)
 	going := map[string]bool{}
 	for _, v := range access {

@@ -131,7 +131,15 @@ func (x *Executor) cutLooseIn(
 	if err != nil {
 		return nil, err
 	}
+	goes := among(plan.Deletes(verdicts))
 	anchors := slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return !v.Anchor || v.Action != model.Delete })
+	saver := newSaver(x.options.Save, session, &match.Rules{})
+	if err := saver.saveOrFail(ctx, anchors, goes); err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(anchors, func(v plan.Verdict) bool { return !v.Live.Terminating && !saver.has(v.Live) }); i >= 0 {
+		return nil, apierrors.NewConflict(kube.GVR(anchors[i].Live.Kind).GroupResource(), anchors[i].Name, errors.New("it has changed since it was judged"))
+	}
 	for i, v := range anchors {
 		err := x.cut(ctx, session.Conn, v.Cut)
 		if apierrors.IsForbidden(err) {

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,12 @@ type Block struct {
 }
 
 // BlockBy is for a request that failed.
-func BlockBy(err error) Block { return Block{model.Cause(kube.ReasonFor(err)), err.Error()} }
+func BlockBy(err error) Block {
+	if errors.Is(err, errCannotSave) {
+		return Block{model.CauseCannotSave, err.Error()}
+	}
+	return Block{model.Cause(kube.ReasonFor(err)), err.Error()}
+}
 
 // giveUp sets aside the objects whose DELETE failed. The next plan says what can go without them.
 func (r *run) giveUp(failed []attempt) {

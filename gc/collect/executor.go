@@ -27,6 +27,8 @@ type Options struct {
 	Started model.Instant
 	// BeforeRevoke comes before the step that ends the identity's own access. An error blocks the run.
 	BeforeRevoke func(context.Context) error
+	// Save comes before each DELETE, for the very version that it names and for all that it takes along.
+	Save Save
 	// OnProgress follows a wave that removed some of what the removal began with.
 	OnProgress func()
 	// OnDelete follows each DELETE.

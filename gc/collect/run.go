@@ -3,6 +3,7 @@ package collect
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -33,6 +34,7 @@ const (
 type run struct {
 	*Executor
 	tracker *observe.Tracker
+	saver   *saver
 
 	survey *observe.Survey
 	// readAt is when the survey was made. It is zero if the next step needs a new one.
@@ -77,6 +79,7 @@ var goOn = outcome{}
 
 func newRun(x *Executor) *run {
 	r := &run{tracker: x.planner.Tracker, errors: map[string]error{}, givenUp: map[string]*plan.Keep{}}
+	r.saver = newSaver(x.options.Save, r.tracker.Session, r.tracker.Rules())
 	if x.options.Started != 0 {
 		r.began = x.options.Started.Add(settleTime)
 	}
@@ -212,6 +215,9 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (outco
 	attempts := attemptsAt(wave)
 	r.await(ctx, reclaimed(attempts), reclaimTime)
 	sendErr := r.sendAll(ctx, attempts)
+	if errors.Is(sendErr, errCannotSave) {
+		return r.blockedNow(ctx, BlockBy(sendErr))
+	}
 	accepted, failed, changed := sortByAnswer(attempts)
 	// Most objects are gone at once, and then need no event for the answer.
 	left := r.await(ctx, accepted, 100*time.Millisecond)

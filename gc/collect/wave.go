@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -38,6 +39,10 @@ func (r *run) sendAll(ctx context.Context, attempts []attempt) error {
 		}
 	})
 
+	if err := r.saveWave(ctx, attempts); err != nil {
+		return err
+	}
+
 	queue := make(chan *attempt, 2*chunk)
 	var workers sync.WaitGroup
 	for range min(kube.InFlight, len(attempts)) {
@@ -61,7 +66,36 @@ func (r *run) sendAll(ctx context.Context, attempts []attempt) error {
 	}
 	close(queue)
 	workers.Wait()
+	for _, a := range attempts {
+		if errors.Is(a.err, errCannotSave) {
+			return a.err
+		}
+	}
 	return err
+}
+
+// saveWave answers for the objects whose manifests cannot be read, so that no DELETE is sent for them.
+func (r *run) saveWave(ctx context.Context, attempts []attempt) error {
+	var deletes []*plan.Verdict
+	for i := range attempts {
+		if attempts[i].answer == "" {
+			deletes = append(deletes, &attempts[i].Verdict)
+		}
+	}
+	unread, err := r.saver.saveAll(ctx, deletes, func(uid string) bool { return r.judged[uid] != nil })
+	for i := range attempts {
+		if failure := unread[attempts[i].UID]; failure != nil {
+			attempts[i].answer, attempts[i].err = answerToRead(failure), failure
+		}
+	}
+	return err
+}
+
+func answerToRead(failure error) Answer {
+	if kube.Denied(failure) {
+		return Refused
+	}
+	return Failed
 }
 
 func inParallel(n int, fn func(i int)) {
@@ -112,7 +146,17 @@ func (r *run) sendOne(ctx context.Context, a *attempt) {
 	for range tries {
 		a.answer, a.err = Conflict, nil
 		m = r.newest(m)
-		if ctx.Err() != nil || r.permit.Valid() != nil || !r.stillHolds(a, m) {
+		if !r.saver.has(m) && !m.Terminating {
+			m, a.err = r.saver.saveLatest(ctx, m)
+		}
+		switch {
+		case a.err != nil:
+			a.answer = answerToRead(a.err)
+			return
+		case m == nil:
+			a.answer = Missing
+			return
+		case ctx.Err() != nil || r.permit.Valid() != nil || !r.stillHolds(a, m):
 			return
 		}
 		a.answer, a.err = r.delete(ctx, m, a.Orphan)

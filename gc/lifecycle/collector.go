@@ -6,8 +6,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -146,7 +148,7 @@ func (p *pass) startRun(planner collect.Planner, options collect.Options) {
 	ctx, cancel := context.WithCancel(p.fenced)
 	r := &run{cancel: cancel, done: make(chan struct{}), began: time.Now(), runResult: runResult{sweep: p.journal.state.Phase.Ended()}}
 	c := p.cluster
-	options.BeforeRevoke = c.beforeRevoke
+	options.BeforeRevoke, options.Save = c.beforeRevoke, p.save()
 	if options.Started != 0 {
 		options.OnProgress = func() {
 			r.advanced.Store(true)
@@ -169,6 +171,28 @@ func (p *pass) startRun(planner collect.Planner, options collect.Options) {
 func (p *pass) executor(planner collect.Planner, permit collect.Permit, options collect.Options) *collect.Executor {
 	options.StuckAfter, options.OnDelete = p.seen.Spec.StuckAfter, p.ctl.OnDelete
 	return collect.NewExecutor(planner, permit, options)
+}
+
+// save returns nil if the spec keeps no manifests. The function is safe on any goroutine.
+func (p *pass) save() collect.Save {
+	keepFor := p.orders.spec.Policy().UndoFor.Or(v1alpha1.DefaultUndoFor)
+	if keepFor == 0 {
+		return nil
+	}
+	ctl, key, incarnation := p.ctl, p.key, p.journal.state.Incarnation
+	var credential *model.Ref
+	if secret := p.grants.TargetSecret(); secret != nil {
+		credential = new(secret.Name)
+	}
+	return func(ctx context.Context, manifests []undo.Manifest) error {
+		for i := range manifests {
+			manifests[i].Incarnation = incarnation
+			if manifests[i].Server != ctl.HomeID {
+				manifests[i].Credential = credential
+			}
+		}
+		return ctl.Archive.Save(ctx, key, keepFor, manifests)
+	}
 }
 
 func (c *cluster) beforeRevoke(ctx context.Context) error {

@@ -26,6 +26,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/roster"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
@@ -48,6 +49,7 @@ type Config struct {
 	ObserveOnly bool
 	Store       *store.Store
 	Hub         *observe.Hub
+	Archive     *undo.Archive
 	Log         *slog.Logger
 	// SubReconcilers are made for each cluster.
 	SubReconcilers []func(model.Key) SubReconciler

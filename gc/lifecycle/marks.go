@@ -47,7 +47,7 @@ func (p *pass) deleteAnchors() {
 			p.inbox.wake()
 		}
 	} else {
-		p.deleting.note(p.executor(p.planner(), p.permit(), collect.Options{}).DeleteAnchors(p.fenced, p.home(identity)))
+		p.deleting.note(p.executor(p.planner(), p.permit(), collect.Options{Save: p.save()}).DeleteAnchors(p.fenced, p.home(identity)))
 	}
 	p.retry()
 }

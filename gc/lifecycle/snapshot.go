@@ -44,8 +44,9 @@ type Snapshot struct {
 	Tracker *observe.Tracker
 	// Planner plans against Tracker, with the cluster's policy.
 	Planner collect.Planner
-	// Permit is for deletes while the cluster lives, and OnDelete counts them.
+	// Permit and Save are for deletes while the cluster lives, and OnDelete counts them.
 	Permit   collect.Permit
+	Save     collect.Save
 	OnDelete func(collect.Answer)
 	// IsSignOfLife tells whether an object on the target is, or would be, any cluster's anchor or in its removal.waitFor.
 	IsSignOfLife func(*model.Meta) bool
@@ -106,7 +107,7 @@ func (p *pass) share() *Snapshot {
 		Key: p.key, ClusterState: p.journal.state, Object: o.tc, Spec: o.spec, Refused: o.refusal != nil,
 		Anchors: p.anchors.Followed(), AnchorErr: p.sighting.Err, Live: p.anchors.Live, Identity: p.grants.Identity(),
 		Terminating: p.sighting.Err != nil || len(p.sighting.Live()) < len(p.sighting.All()),
-		Tracker:     planner.Tracker, Planner: planner, Permit: leasePermit{&p.ctl.lease}, OnDelete: p.ctl.OnDelete,
+		Tracker:     planner.Tracker, Planner: planner, Permit: leasePermit{&p.ctl.lease}, Save: p.save(), OnDelete: p.ctl.OnDelete,
 		IsSignOfLife: func(*model.Meta) bool { return false }, Wake: p.inbox.wake,
 	}
 	if planner.Home != "" {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/store"
 	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
@@ -154,4 +155,21 @@ func (c *Cleaning) stillGone(ctx context.Context, cluster *Cluster) error {
 		}
 	}
 	return nil
+}
+
+// Manifests reads those of all that the plans would delete or take along.
+func (c *Cleaning) Manifests(ctx context.Context) (all []undo.Manifest, _ error) {
+	var mu sync.Mutex
+	for _, removal := range c.Removals {
+		err := removal.planner.SaveDeletes(ctx, removal.Plan, func(_ context.Context, manifests []undo.Manifest) error {
+			mu.Lock()
+			defer mu.Unlock()
+			all = append(all, manifests...)
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }

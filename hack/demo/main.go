@@ -1,4 +1,4 @@
-// Command demo shows one removal on a control plane of its own. Its argument is
+// Command demo shows one removal, and its undo, on a control plane of its own. Its argument is
 // the inventoryd binary.
 package main
 
@@ -41,11 +41,11 @@ func main() {
 
 // demo stops at its first error: each step does nothing once err is set.
 type demo struct {
-	ctx          context.Context
-	binary, data string
-	conn         *kube.Conn
-	catalog      *kube.Catalog
-	err          error
+	ctx                      context.Context
+	binary, data, kubeconfig string
+	conn                     *kube.Conn
+	catalog                  *kube.Catalog
+	err                      error
 }
 
 func run(ctx context.Context, binary string) error {
@@ -64,7 +64,7 @@ func run(ctx context.Context, binary string) error {
 	if err != nil {
 		return err
 	}
-	d.data = filepath.Join(plane.Dir, "data")
+	d.data, d.kubeconfig = filepath.Join(plane.Dir, "data"), plane.Kubeconfig
 	var log strings.Builder
 	daemon := exec.Command(binary, "serve", "--kubeconfig", plane.Kubeconfig, "--data-dir", d.data, "--namespace", world.Home,
 		"--webhook-listen", webhook, "--webhook-url", "https://"+webhook)
@@ -137,7 +137,11 @@ func (d *demo) tell() {
 		return nil
 	})
 	d.expect("gone", append(ours, settings, anchor))
-	d.expect("still there", append(bystanders, shared, coredns, shop, claim))
+	d.expect("there", append(bystanders, shared, coredns, shop, claim))
+
+	d.say("It was the wrong cluster")
+	d.command("undo", "dev", "--yes")
+	d.expect("there", append(ours, settings, anchor))
 }
 
 func (d *demo) say(format string, args ...any) {
@@ -196,7 +200,7 @@ func (d *demo) awaitPhase(tc *world.Object, phase model.Phase) {
 func (d *demo) command(args ...string) {
 	if d.err == nil {
 		fmt.Printf("\n$ inventoryd %s\n", strings.Join(args, " "))
-		cmd := exec.CommandContext(d.ctx, d.binary, append(args, "--data-dir", d.data, "--namespace", world.Home, "--kubeconfig", os.DevNull)...)
+		cmd := exec.CommandContext(d.ctx, d.binary, append(args, "--data-dir", d.data, "--namespace", world.Home, "--kubeconfig", d.kubeconfig)...)
 		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
 		d.err = cmd.Run()
 	}
@@ -208,7 +212,7 @@ func (d *demo) expect(want string, objects []*world.Object) {
 			return
 		}
 		live, err := d.resource(o).Get(d.ctx, o.GetName(), metav1.GetOptions{})
-		state := "still there"
+		state := "there"
 		switch {
 		case kube.Absent(err):
 			state = "gone"
@@ -217,7 +221,7 @@ func (d *demo) expect(want string, objects []*world.Object) {
 		case live.GetDeletionTimestamp() != nil:
 			state = "terminating"
 		}
-		fmt.Printf("%-12s %s\n", state, kindOf(o).Named(o.GetNamespace(), o.GetName()))
+		fmt.Printf("%-6s %s\n", state, kindOf(o).Named(o.GetNamespace(), o.GetName()))
 		if state != want {
 			d.err = fmt.Errorf("%s should be %s", o, want)
 		}

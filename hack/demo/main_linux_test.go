@@ -66,7 +66,7 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 			}
 			if err := cmd.Wait(); interruptAt == "" {
 				assert.NoError(t, err)
-				assert.Regexp(t, "^still there .*PersistentVolumeClaim", last)
+				assert.Regexp(t, "^there .*ConfigMap/inventoryd-system/dev", last)
 			} else {
 				assert.EqualError(t, err, "exit status 1")
 			}

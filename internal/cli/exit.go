@@ -31,7 +31,7 @@ var ExitCodes = []string{
 	exitRefused:     "the cluster's state does not allow it, or it was not confirmed",
 	exitDenied:      "you are not known, or lack the right",
 	exitUnreachable: "the daemon cannot be reached or is busy: try again",
-	exitLeft:        "something is left: there are leaks (--exit-code), or a removal did not end in Removed (--wait)",
+	exitLeft:        "something is left: there are leaks (--exit-code), a removal did not end in Removed (--wait), or undo could not restore everything",
 }
 
 func exitCodeHelp() string {

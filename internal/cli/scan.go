@@ -18,7 +18,10 @@ import (
 )
 
 // scanFlags are those that scan.Options do not hold.
-type scanFlags struct{ clean, yes, dryRun, exitCode bool }
+type scanFlags struct {
+	clean, yes, dryRun, exitCode bool
+	saving                       saveFlags
+}
 
 // scanMemory is a soft limit. Without one, the heap of a scan that finds many
 // leaks grows to twice what it needs.
@@ -31,7 +34,7 @@ func (a *app) scanCommand() *cobra.Command {
 		Long: `List what clusters that are gone have left on this API server, with the evidence. It needs no daemon
 and no CRD, and only reads. Where it cannot see a system's anchors, it says so and calls nothing a leak.
 
---clean shows the plan, asks, and deletes as the daemon would, with every keep rule.
+--clean shows the plan, asks, saves the manifests to a file, and deletes as the daemon would, with every keep rule.
 Here --namespace chooses the clusters of one namespace.`,
 		Example: `  inventoryd scan
   inventoryd scan -o html > leaks.html
@@ -53,6 +56,7 @@ Here --namespace chooses the clusters of one namespace.`,
 	flags.BoolVar(&o.DeleteVolumes, "delete-volumes", false, "let claims, volumes and snapshots go too")
 	flags.BoolVar(&o.DeleteCRDs, "delete-crds", false, "let CRDs go too, if no instance stays")
 	flags.DurationVar(&o.StuckAfter, "stuck-after", time.Minute, "how long --clean waits for an object to go")
+	f.saving.add(flags)
 	completeFlag(cmd, "preset", presetNames())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o.Namespace = a.namespace
@@ -60,8 +64,8 @@ Here --namespace chooses the clusters of one namespace.`,
 		switch err := o.Validate(); {
 		case err != nil:
 			return usage("%w", err)
-		case (f.yes || f.dryRun) && !f.clean:
-			return usage("--yes and --dry-run go with --clean")
+		case (f.yes || f.dryRun || f.saving != saveFlags{}) && !f.clean:
+			return usage("--yes, --dry-run, --save-to and --save-secrets go with --clean")
 		case f.exitCode && f.clean:
 			return usage("--exit-code does not go with --clean, which fails if it cannot finish")
 		case out.Format == show.HTML && f.clean:
@@ -139,6 +143,9 @@ func (f scanFlags) cleanUp(cmd *cobra.Command, out show.Printer, report *scan.Re
 		if err := show.Confirm(cmd.Context(), cmd.InOrStdin(), out.Err, fmt.Sprintf("Delete %d objects from %s?", deletes, server)); err != nil {
 			return err
 		}
+	}
+	if err := f.saving.save(cmd.Context(), cleaning, out); err != nil {
+		return err
 	}
 	cleaning.Run(cmd.Context())
 	errs := []error{out.ScanReceipts(report, cleaning.Removals)}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/internal/version"
@@ -71,6 +72,7 @@ type daemon struct {
 	clock      *pace.Clock
 	store      *store.Store
 	hub        *observe.Hub
+	archive    *undo.Archive
 	home       *kube.Conn
 	controller *lifecycle.Controller
 	syncer     *mirror.Mirror
@@ -114,9 +116,14 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 	}
 	d.setClock(ctx)
 	d.hub = observe.NewHub(d.store)
+	key := undo.NewSecretKey(d.home, d.Namespace, d.Shard)
+	d.archive, err = undo.Open(d.DataDir, key, d.store.Now)
+	if err != nil {
+		return err
+	}
 	config := lifecycle.Config{
 		Home: d.home, HomeID: homeID, Namespace: d.Namespace, Namespaces: d.Namespaces, Shard: d.Shard, ObserveOnly: d.ObserveOnly,
-		Store: d.store, Hub: d.hub, Log: d.Log,
+		Store: d.store, Hub: d.hub, Archive: d.archive, Log: d.Log,
 	}
 	for _, add := range []func(*lifecycle.Config) error{d.addOffboarding, d.addMetrics} {
 		if err := add(&config); err != nil {
@@ -132,7 +139,7 @@ func (d *daemon) assemble(ctx context.Context) (err error) {
 	if err := d.addAPI(); err != nil {
 		return err
 	}
-	d.always = append(d.always, d.tendStore)
+	d.always = append(d.always, d.tendStore, key.Run)
 	d.leading = append(d.leading, d.controller.Run)
 	d.addDiscovery()
 	return nil
@@ -160,7 +167,7 @@ func runAll(ctx context.Context, parts []func(context.Context) error) error {
 
 const pruneEvery = 10 * time.Second
 
-// tendStore checks and prunes the store, and ends the daemon if it is damaged.
+// tendStore checks and prunes the store and the saved manifests, and ends the daemon if it is damaged.
 func (d *daemon) tendStore(ctx context.Context) error {
 	scrub := time.NewTicker(24 * time.Hour)
 	defer scrub.Stop()
@@ -174,6 +181,9 @@ func (d *daemon) tendStore(ctx context.Context) error {
 		case <-d.store.Damaged():
 			return d.store.Err()
 		case <-time.After(pruneEvery):
+		}
+		if err := d.archive.Expire(); err != nil {
+			d.Log.Warn("expired manifests could not be erased", "error", err)
 		}
 		if _, err := d.store.Prune(ctx, d.Retention); err != nil && ctx.Err() == nil {
 			d.Log.Warn("the history could not be pruned", "error", err)

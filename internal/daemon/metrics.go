@@ -31,7 +31,7 @@ func (d *daemon) addMetrics(config *lifecycle.Config) error {
 	d.Log.Info("serving metrics and probes", "address", listener.Addr().String())
 	d.always = append(d.always, func(ctx context.Context) error {
 		return serve(ctx, listener, d.metrics.Handler(metrics.Sources{
-			Store: d.store, Hub: d.hub, Controller: d.controller, Syncer: d.syncer, Version: version.String(), Shard: d.Shard, ObserveOnly: d.ObserveOnly,
+			Store: d.store, Hub: d.hub, UndoSize: d.archive.Size, Controller: d.controller, Syncer: d.syncer, Version: version.String(), Shard: d.Shard, ObserveOnly: d.ObserveOnly,
 		}))
 	})
 	return nil

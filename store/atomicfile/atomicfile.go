@@ -8,10 +8,13 @@ import (
 	"path/filepath"
 )
 
+// Suffix ends the name of a file that is not yet in place. A crash may leave one.
+const Suffix = ".new"
+
 // Replace has fill make a file beside path, and moves it there durably. One
 // caller at a time may replace a path.
 func Replace(path string, fill func(temp string) error) error {
-	temp := path + ".new"
+	temp := path + Suffix
 	if err := os.RemoveAll(temp); err != nil {
 		return err
 	}

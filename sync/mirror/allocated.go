@@ -1,10 +1,6 @@
 package mirror
 
 import (
-	"slices"
-	"strings"
-
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -37,63 +33,27 @@ var allocated = map[model.GroupKind][]string{
 }
 
 func dropAllocated(kind model.GroupKind, o *object) {
-	drop(o.Object, allocated[kind]...)
+	graph.Drop(o.Object, allocated[kind]...)
 	for _, spec := range podSpecs(kind, o) {
-		drop(spec, "nodeName")
+		graph.Drop(spec, "nodeName")
 	}
 	switch kind {
 	case model.Service:
 		if !headless(o) {
-			drop(o.Object, "spec.clusterIP")
+			graph.Drop(o.Object, "spec.clusterIP")
 		}
 	case model.ClusterRole:
 		o.SetLabels(nil) // any label may be one by which a role of the target gathers rules
 	case model.Pod:
-		dropTokenVolume(o)
+		graph.DropTokenVolume(o.Object)
 	case job:
-		dropGeneratedSelector(o)
+		graph.DropGeneratedSelector(o.Object)
 	}
 }
 
 func headless(service *object) bool {
 	ip, _, _ := unstructured.NestedString(service.Object, "spec", "clusterIP")
 	return ip == corev1.ClusterIPNone
-}
-
-func dropGeneratedSelector(o *object) {
-	if manual, _, _ := unstructured.NestedBool(o.Object, "spec", "manualSelector"); manual {
-		return
-	}
-	drop(o.Object, "spec.selector")
-	for _, path := range []string{"metadata.labels", "spec.template.metadata.labels"} {
-		graph.Visit(o.Object, path, func(parent map[string]any, key string) {
-			values, _ := parent[key].(map[string]any)
-			for _, generated := range []string{batchv1.ControllerUidLabel, batchv1.JobNameLabel, "controller-uid", "job-name"} {
-				delete(values, generated)
-			}
-			if len(values) == 0 {
-				delete(parent, key)
-			}
-		})
-	}
-}
-
-// dropTokenVolume takes out what the source's admission put in. The target's adds its own.
-func dropTokenVolume(pod *object) {
-	for _, path := range []string{"spec.volumes", "spec.containers.volumeMounts", "spec.initContainers.volumeMounts"} {
-		graph.Visit(pod.Object, path, func(parent map[string]any, key string) {
-			items, _ := parent[key].([]any)
-			items = slices.DeleteFunc(items, func(item any) bool {
-				fields, _ := item.(map[string]any)
-				name, _ := fields["name"].(string)
-				return strings.HasPrefix(name, "kube-api-access-")
-			})
-			parent[key] = items
-			if len(items) == 0 {
-				delete(parent, key)
-			}
-		})
-	}
 }
 
 func podSpecs(kind model.GroupKind, o *object) (specs []map[string]any) {
@@ -103,10 +63,4 @@ func podSpecs(kind model.GroupKind, o *object) (specs []map[string]any) {
 		}
 	})
 	return specs
-}
-
-func drop(fields map[string]any, paths ...string) {
-	for _, path := range paths {
-		graph.Visit(fields, path, func(parent map[string]any, key string) { delete(parent, key) })
-	}
 }

@@ -116,7 +116,7 @@ func (c *copier) deleteBatch(ctx context.Context, planner collect.Planner, batch
 // execute waits only a moment for what it deletes to go.
 func (r *run) execute(ctx context.Context, planner collect.Planner) (collect.Result, error) {
 	s := r.latest.Load()
-	return collect.NewExecutor(planner, s.Permit, collect.Options{StuckAfter: time.Second, OnDelete: s.OnDelete}).Run(ctx)
+	return collect.NewExecutor(planner, s.Permit, collect.Options{StuckAfter: time.Second, Save: s.Save, OnDelete: s.OnDelete}).Run(ctx)
 }
 
 // reapOrphans deletes what an interrupted delete of a copy has orphaned and left.

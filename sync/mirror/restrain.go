@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -22,14 +23,14 @@ func restrain(kind model.GroupKind, o *object) {
 	})
 	switch kind {
 	case model.PriorityClass:
-		drop(o.Object, "globalDefault")
+		graph.Drop(o.Object, "globalDefault")
 		if value, _ := o.Object["value"].(int64); value > highestPriority {
 			o.Object["value"] = highestPriority
 		}
 	case model.RoleBinding, model.ClusterRoleBinding:
-		drop(o.Object, "subjects") // on the target, those names are other people's
+		graph.Drop(o.Object, "subjects") // on the target, those names are other people's
 	case model.Service:
-		drop(o.Object, "spec.externalIPs")
+		graph.Drop(o.Object, "spec.externalIPs")
 	case model.Secret, model.ConfigMap:
 		editMetadata(o, o, func(s section, values map[string]string) {
 			if s == labels && values["owner"] == "helm" { // Helm finds its records by label alone
@@ -39,7 +40,7 @@ func restrain(kind model.GroupKind, o *object) {
 	}
 	for _, spec := range podSpecs(kind, o) {
 		if class, _ := spec["priorityClassName"].(string); reservedClass(class) {
-			drop(spec, "priorityClassName")
+			graph.Drop(spec, "priorityClassName")
 		}
 	}
 }

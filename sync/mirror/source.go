@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/dynamic"
 
+	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
@@ -125,7 +126,7 @@ func (c *copier) admit(o *object, l *lineage) (bool, error) {
 	if c.passesOver(c.kind.GroupKind, o) {
 		return false, nil
 	}
-	drop(o.Object, "status", "metadata.managedFields")
+	graph.Drop(o.Object, "status", "metadata.managedFields")
 	child, err := l.descends(c.kind.GroupKind, o)
 	return !child && err == nil, err
 }

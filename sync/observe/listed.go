@@ -24,6 +24,9 @@ func JudgeListed(objects []*model.Meta, rules *match.Rules) []*model.Record {
 		if p := origin.ChooseParent(m, sourcesOf(view, m), recordOf); p != nil || rules.Matches(m) {
 			verdict := origin.Judge(origin.Sighting{Meta: m, Rules: rules, Parent: p})
 			judged[uid] = &model.Record{Ref: m.Ref(), Facts: *s.facts(verdict, p), State: model.Live, Written: origin.LastWrite(m, rules.Managers)}
+			if Restored(m) {
+				judged[uid].State, judged[uid].ReleasedBy, judged[uid].Disowned = model.Released, restorer, true
+			}
 		}
 		return judged[uid]
 	}

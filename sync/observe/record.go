@@ -117,7 +117,17 @@ func (s sighting) recordFirst(tx *store.Tx, p *origin.Parent) {
 	tx.Append(*e)
 	if predecessor != nil && predecessor.ReleasedBy != "" {
 		tx.Append(model.Event{Type: model.EventReleased, Cluster: s.cluster, Object: e.Object, User: predecessor.ReleasedBy, Detail: "by " + predecessor.ReleasedBy})
+	} else if Restored(s.meta) {
+		tx.Append(model.Event{Type: model.EventReleased, Cluster: s.cluster, Object: e.Object, User: restorer, Detail: "`inventoryd undo` put it back"})
 	}
+}
+
+// restorer stands in for the operator who ran undo, so that the release lasts until a claim.
+const restorer = "inventoryd undo"
+
+// Restored tells whether `inventoryd undo` made the object.
+func Restored(m *model.Meta) bool {
+	return slices.ContainsFunc(m.First().Writers, func(w model.Writer) bool { return w.Manager == v1alpha1.UndoManager })
 }
 
 // predecessor returns the object's record in a cluster whose anchors have gone,

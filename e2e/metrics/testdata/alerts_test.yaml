@@ -17,6 +17,23 @@ tests:
               summary: Objects have outlived their cluster.
               description: "ops/dev has left 2 of kind Secret behind (stuck). Run: inventoryd leaks -n ops"
 
+  - name: what waits for an approval is no fault, and a mass removal is one at once
+    interval: 1m
+    input_series:
+      - {series: 'inventoryd_leaked_objects{cluster_namespace="ops",cluster_name="dev",kind="Secret",reason="awaiting-approval"}', values: 2x30}
+      - {series: 'inventoryd_mass_removal_clusters{job="inventoryd"}', values: 0x4 25x4 0x5}
+    alert_rule_test:
+      - {alertname: InventorydObjectsLeaked, eval_time: 30m}
+      - {alertname: InventorydMassRemoval, eval_time: 4m}
+      - {alertname: InventorydMassRemoval, eval_time: 10m}
+      - alertname: InventorydMassRemoval
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: inventoryd, severity: critical}
+            exp_annotations:
+              summary: Many clusters have lost their anchors at once.
+              description: "inventoryd holds the removal of 25 clusters, and deletes nothing of theirs until someone approves. Run: inventoryd remove --waiting -A --dry-run"
+
   - name: only a long block fires
     interval: 1m
     input_series:

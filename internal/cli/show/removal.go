@@ -89,6 +89,9 @@ func (p Printer) Receipt(receipt *wire.Receipt) error {
 		pending = fmt.Sprintf(", %d pending", t.Pending)
 	}
 	p.Say("%d deleted, %d gone by other hands, %d kept, %d leaked%s.", t.Deleted, t.Gone, t.Kept, t.Leaked, pending)
+	if r := receipt.Removal; r != nil && !r.UndoUntil.IsZero() {
+		p.Say("To put it back within %s: inventoryd undo %s", p.until(r.UndoUntil), receipt.Cluster)
+	}
 	return err
 }
 
