@@ -92,7 +92,7 @@ func TestAStoppedDaemonBlocksOnlyWhatIsProtected(t *testing.T) {
 	s := start(t)
 	c, plain, u := s.cluster(protect), s.cluster(""), admin(t, s.Kube)
 	namespace := c.Anchor.GetNamespace()
-	registered := s.Get(s.registration())
+	registered, bundle := s.Get(s.registration()), s.caBundle()
 	s.Daemon.Stop()
 
 	assert.Error(t, s.TryDelete(c.Anchor))
@@ -110,7 +110,7 @@ func TestAStoppedDaemonBlocksOnlyWhatIsProtected(t *testing.T) {
 	s.restart()
 	assert.ErrorContains(t, s.deleteOnceCalled(c.Anchor), "is now scheduled")
 	c.AwaitPhase(model.Scheduled)
-	assert.Equal(t, registered.GetResourceVersion(), s.Get(registered).GetResourceVersion(), "a restart keeps the certificate")
+	assert.Equal(t, bundle, s.caBundle(), "a restart keeps the certificate")
 
 	c.Patch(world.Stranger, c.Tracked, "spec: {removal: {protect: false}}")
 	c.AwaitReady()
