@@ -31,7 +31,7 @@ func (s *Server) summarizeLeaks(c *model.Cluster) leakSummary {
 		return nil
 	})
 	if err != nil {
-		s.log.Error("cannot read a cluster's leaks", "cluster", c.Key.String(), "error", err)
+		s.log.Error("cannot read a cluster's leaks", "cluster", c.String(), "error", err)
 		return leakSummary{}
 	}
 	s.leakSummaries.Add(c.Key, summary)

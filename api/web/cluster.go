@@ -43,14 +43,15 @@ func (s *Server) cluster(w http.ResponseWriter, r *http.Request) {
 		standing: c, List: of.list, Stages: stagesOf(c), Tabs: tabsOf(c, of, at), AllOrigins: model.Origins, Plain: conditionsOf(c),
 		Steps: slices.Concat(s.Commands.forLeaks(c), s.Commands.forPhase(c)),
 	}
-	v.State = fmt.Sprint(c.Incarnation, c.Phase, c.running())
+	v.State = fmt.Sprint(c.Phase, c.Incarnation)
 	if c.running() {
 		receipt, err := s.Client.Receipt(r.Context(), key, client.Filter{Limit: 1})
 		if err != nil {
 			s.fail(w, err)
 			return
 		}
-		v.Progress, v.Seconds = &receipt.Totals, 1
+		// A removal may go back and forth between Collecting and Blocked, which calls for no reload.
+		v.Progress, v.Seconds, v.State = &receipt.Totals, 1, fmt.Sprint("running", c.Incarnation)
 		// A plan reads the target, so it is never polled. A receipt reads only the store.
 		if of.list == receiptList {
 			v.Poll = at.with("read", "").String()

@@ -75,7 +75,7 @@ func (s *Server) object(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, err)
 		return
 	}
-	v := &objectView{frame: frame{Title: history.Ref.String(), Section: "objects"}, record: s.recordOf(history.Object), Warning: history.Warning}
+	v := &objectView{frame: frame{Title: history.String(), Section: "objects"}, record: s.recordOf(history.Object), Warning: history.Warning}
 	for _, o := range history.Records {
 		record := s.recordOf(o)
 		if o.Parent != "" {

@@ -54,5 +54,5 @@ func tickFor(last time.Duration) time.Duration {
 			return tick
 		}
 	}
-	return (last/(axisTicks*day) + 1) * day
+	return (last / axisTicks).Truncate(day) + day
 }

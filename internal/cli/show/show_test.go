@@ -47,7 +47,7 @@ func FuzzOnlyTextIsPrinted(f *testing.F) {
 		leak := wire.Leak{Ref: model.Ref{Kind: text, Name: text}, Detail: text}
 		for _, format := range Formats {
 			var out strings.Builder
-			p := Printer{Out: &out, Err: &out, Format: Format(format)}
+			p := Printer{Out: &out, Err: &out, Format: format}
 			require.NoError(t, p.Leaks(&wire.List[wire.Leak]{Items: []wire.Leak{leak}}))
 			if p.Format == JSON && utf8.ValidString(text) {
 				var back wire.List[wire.Leak]
