@@ -42,6 +42,9 @@ func (a amendment) one(c *call) (any, error) {
 
 func (a amendment) many(c *call) (any, error) {
 	records, err := a.selected(c)
+	if err == nil && c.query.unmark {
+		a.apply = (*lifecycle.Controller).ReleaseAndUnmark
+	}
 	if err == nil {
 		records, err = a.run(c, records)
 	}
@@ -77,7 +80,7 @@ func (c *call) selection() ([]string, error) {
 			values.Set(name, value)
 		}
 	}
-	q.all, q.dryRun = q.all || body.All, q.dryRun || body.DryRun
+	q.all, q.dryRun, q.unmark = q.all || body.All, q.dryRun || body.DryRun, body.Unmark
 	return body.UIDs, q.set(values, []Param{kindParam, nameParam, originParam, stateParam, reasonParam, groupParam, namespaceParam})
 }
 
@@ -89,6 +92,8 @@ func (a amendment) selected(c *call) (records []*model.Record, _ error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case a.dooms && q.unmark:
+		return nil, badRequest("unmark is for a release")
 	case uids == nil && q.Filter == (store.Filter{}) && q.reason == "" && !q.all:
 		return nil, badRequest("that would choose every object: give a filter, uids or all")
 	case uids == nil && a.dooms && q.Kind+q.Name == "" && (empty(q.Namespace) || empty(q.Group)):

@@ -37,7 +37,7 @@ type query struct {
 	// resolved is what the kind was found to mean, as KIND or KIND.GROUP. If nothing, unknownKind is the word.
 	resolved, unknownKind string
 
-	watch, now, strip, all, dryRun bool
+	watch, now, strip, all, dryRun, unmark bool
 
 	limit int
 	token string

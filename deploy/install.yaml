@@ -764,10 +764,10 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [get, list, watch, impersonate]
-  # The key to the manifests that undo puts back.
+  # The key to the manifests that undo puts back, and the copies of credentials that would go with their anchors.
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create]
+    verbs: [create, update, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

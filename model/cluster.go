@@ -37,6 +37,8 @@ type ClusterState struct {
 	Created int64 `cbor:"33,keyasint,omitempty"`
 	// Target is the identity pinned for this incarnation.
 	Target string `cbor:"11,keyasint,omitempty"`
+	// LastPin outlasts the incarnation, to tell whether the next is of another member.
+	LastPin Pin `cbor:"45,keyasint,omitzero"`
 
 	ScheduledAt Instant `cbor:"13,keyasint,omitempty"`
 	RemoveAt    Instant `cbor:"14,keyasint,omitempty"`
@@ -71,7 +73,20 @@ type AnchorNotes struct {
 	// Hooks are those that the release's records have listed.
 	Hooks []Hook `cbor:"5,keyasint,omitempty"`
 	// FirstDeployed is when they say that it was, in Unix seconds.
-	FirstDeployed int64 `cbor:"6,keyasint,omitempty"`
+	FirstDeployed int64  `cbor:"6,keyasint,omitempty"`
+	Member        Member `cbor:"45,keyasint,omitzero"`
+}
+
+// Member is what an anchor says of the cluster that it stands for. Either part may be empty.
+type Member struct {
+	ID      string `cbor:"1,keyasint,omitempty"`
+	Address string `cbor:"2,keyasint,omitempty"`
+}
+
+// Pin is a target's identity, and what the anchor said when that was found.
+type Pin struct {
+	Target string `cbor:"1,keyasint,omitempty"`
+	Member Member `cbor:"2,keyasint,omitzero"`
 }
 
 // Hook is an object that Helm creates for a release, and does not mark as the release's.
@@ -126,6 +141,8 @@ const (
 	Granted Access = iota
 	// Revoked means that the removal has deleted its own access.
 	Revoked
+	// Withdrawn means that the target refuses a credential that the system gave, and that goes with the anchors.
+	Withdrawn
 )
 
 // Inventory says whether the store knows all that operators have decided.

@@ -15,6 +15,7 @@ const (
 	EventReleased       EventType = "Released"
 	EventRegained       EventType = "Regained"
 	EventDetached       EventType = "Detached"
+	EventUnmarked       EventType = "Unmarked"
 	EventCreateIntended EventType = "CreateIntended"
 	EventDeleteIntended EventType = "DeleteIntended"
 	EventDeleteAccepted EventType = "DeleteAccepted"
@@ -47,6 +48,7 @@ var EventTypes = []EventTypeInfo{
 	{EventReleased, "The object lost its tie to the cluster, or an operator released it."},
 	{EventRegained, "The object's tie to the cluster came back in time, so it keeps its origin."},
 	{EventDetached, "inventoryd is about to remove the object's ownerReference, so that it outlives a protected anchor."},
+	{EventUnmarked, "inventoryd is about to take the system's marker off the object, so that the system lets go of it."},
 	{EventCreateIntended, "The built-in syncer is about to create a copy."},
 	{EventDeleteIntended, "inventoryd is about to delete the object."},
 	{EventDeleteAccepted, "The API server accepted the DELETE, and the object is still terminating."},

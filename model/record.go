@@ -81,6 +81,8 @@ type Record struct {
 	Disowned bool `cbor:"16,keyasint,omitempty"`
 	// Detached is true once inventoryd has cut it loose from an anchor, which is no release.
 	Detached bool `cbor:"17,keyasint,omitempty"`
+	// Unmarking is true from when inventoryd sets out to take the marker off, which is no release, until that is seen.
+	Unmarking bool `cbor:"45,keyasint,omitempty"`
 	// WasToStay is set on an object that went by another's hand, to the reason for which inventoryd would have kept it.
 	WasToStay Reason `cbor:"18,keyasint,omitempty"`
 }

@@ -118,7 +118,7 @@ var Reasons = []ReasonInfo{
 	{ReasonSystem, false, "A built-in namespace, a Node, an anchor, part of inventoryd, or something that the spec leaves to its system."},
 	{ReasonUnproven, true, "It carries the marker, but nothing shows that the system created it."},
 	{ReasonTakesAlong, true, "Deleting it would delete something that has to stay, or prune another cluster."},
-	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or the removal ended its own access before it could see the object go or look at it again. Or a tenant of another shard matches it."},
+	{ReasonUnverified, true, "The identity may not list the content of this namespace or CRD, or the removal lost its access before it could see the object go or look at it again. Or a tenant of another shard matches it."},
 	{ReasonStuck, true, "It should go and has not: a finalizer holds it, it keeps coming back, or it waits for another object."},
 	{ReasonDenied, true, "The API server or a webhook refused to read or delete it."},
 	{ReasonUnreachable, true, "Its API server, or the server of its kind, cannot be reached."},

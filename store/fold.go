@@ -12,6 +12,7 @@ func foldRecord(r *model.Record, e *model.Event) {
 	if e.Facts != nil {
 		r.Facts = *e.Facts
 	}
+	r.Unmarking = r.Marked && (r.Unmarking || e.Type == model.EventUnmarked) && e.Type != model.EventClaimed
 	if e.Source != "" {
 		r.Source = e.Source
 	}

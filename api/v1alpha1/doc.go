@@ -81,7 +81,7 @@ const (
 	ConditionSpecUnresolved = "SpecUnresolved"
 	// ConditionCredentialAtRisk is true if the target's Secret would go with an anchor.
 	ConditionCredentialAtRisk = "CredentialAtRisk"
-	// ConditionCredentialStale is true while a credential serves from memory.
+	// ConditionCredentialStale is true while a credential serves from memory, or from inventoryd's copy.
 	ConditionCredentialStale = "CredentialStale"
 	// ConditionReleasesLost is true if the store lacks releases that operators made, so that a removal will wait for their word.
 	ConditionReleasesLost = "ReleasesLost"
@@ -93,6 +93,10 @@ const (
 	ConditionProtected = "Protected"
 	// ConditionGuarded says whether the guard's policy is in place on the target.
 	ConditionGuarded = "Guarded"
+	// ConditionGuardBlocking is true while an anchor is terminating, and the guard refuses the DELETE of objects that its system still marks.
+	ConditionGuardBlocking = "GuardBlocking"
+	// ConditionDamaged is true while a protected cluster lacks parts that an uninstall has deleted.
+	ConditionDamaged = "Damaged"
 	// ConditionSynced says whether the built-in syncer has copied every source.
 	ConditionSynced = "Synced"
 )

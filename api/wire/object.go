@@ -125,4 +125,5 @@ type Selection struct {
 	Reason    model.Reason `json:"reason,omitempty"`
 	All       bool         `json:"all,omitempty" doc:"Needed if nothing else is set."`
 	DryRun    bool         `json:"dryRun,omitempty" doc:"Only list the objects."`
+	Unmark    bool         `json:"unmark,omitempty" doc:"For a release: also take the system's marker off the objects."`
 }

@@ -21,6 +21,12 @@ namespaces: []
 # inventoryd.dev/shard has this value; "" handles those without the label.
 shard: ""
 
+# To work against another API server than the one that runs the pod, such as Karmada's: a Secret in this
+# namespace with a kubeconfig for it. The chart then grants nothing here, and `api` and `webhook` default to off.
+kubeconfigSecret:
+  name: ""
+  key: kubeconfig
+
 # More flags for `inventoryd serve`, such as [--retain=2160h].
 extraArgs: []
 
@@ -37,6 +43,11 @@ api:
 webhook:
   # Admission, which removal.protect needs. null means on unless `namespaces` is set.
   enabled: null
+
+networkPolicy:
+  # If set, only these peers reach the webhook's port: your API servers, such as
+  # [{ipBlock: {cidr: 10.0.0.0/28}}]. The other ports stay open.
+  webhookFrom: []
 
 rbac:
   # What inventoryd's own identity may do to the objects that it tracks, to
@@ -81,6 +92,9 @@ resources:
   requests:
     cpu: 100m
     memory: 256Mi
+
+# false leaves runAsUser, runAsGroup and fsGroup to the platform. null means true, but on OpenShift.
+pinUser: null
 
 podSecurityContext:
   runAsNonRoot: true

@@ -17,13 +17,15 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
+const caBundleKey = "caBundle"
+
 type secretSpec struct {
 	ref *v1alpha1.SecretRef
 	// token is true for a token and a CA, and false for a kubeconfig.
 	token bool
 }
 
-// credential is the last good content of a Secret. It lives in memory only. Nil has none.
+// credential is the last good content of a Secret. Nil has none.
 type credential struct {
 	name     model.Ref
 	follower *follower
@@ -35,6 +37,13 @@ type credential struct {
 	owners []metav1.OwnerReference
 	// stale says why the Secret as it is now cannot be used.
 	stale error
+	// absent is true if that is because it does not exist.
+	absent bool
+	// data is the part of the Secret that keys and ca were taken from.
+	data map[string][]byte
+	// copied is true if they were taken from inventoryd's copy, and server is then the address that it gave.
+	copied bool
+	server string
 
 	// dialed is what conns were made of.
 	dialed   string
@@ -60,8 +69,9 @@ func (g *Grants) loadSecret(ctx context.Context, c *credential, spec *secretSpec
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
 	secret, err := g.broker.Home.Typed().CoreV1().Secrets(c.name.Namespace).Get(ctx, c.name.Name, metav1.GetOptions{})
+	c.absent = kube.Absent(err)
 	switch {
-	case kube.Absent(err):
+	case c.absent:
 		c.stale = fmt.Errorf("%s does not exist", c.name)
 	case err != nil:
 		c.stale, g.poll = fmt.Errorf("read %s: %w", c.name, err), true
@@ -112,10 +122,14 @@ func (c *credential) take(secret *corev1.Secret) error {
 	if len(keys) == 0 {
 		return fault
 	}
-	c.keys, c.ca = keys, nil
+	c.keys, c.ca, c.copied = keys, nil, false
+	used := []string{first, c.ref.FallbackKey}
 	if c.token {
-		c.ca = slices.Concat(secret.Data["caBundle"], []byte("\n"), secret.Data[corev1.ServiceAccountRootCAKey])
+		c.ca = slices.Concat(secret.Data[caBundleKey], []byte("\n"), secret.Data[corev1.ServiceAccountRootCAKey])
+		used = append(used, caBundleKey, corev1.ServiceAccountRootCAKey)
 	}
+	c.data = maps.Clone(secret.Data)
+	maps.DeleteFunc(c.data, func(key string, _ []byte) bool { return !slices.Contains(used, key) })
 	return nil
 }
 

@@ -1,5 +1,6 @@
 // Package access gives a cluster the credentials that were granted to it, and
-// checks which server they lead to. It only reads, and stores no credential.
+// checks which server they lead to. It writes nothing but the copy of a credential
+// that would go with its cluster's anchors, to a Secret of inventoryd's namespace.
 package access
 
 import (
@@ -43,6 +44,8 @@ type Grants struct {
 	accountFollower *follower
 	target, source  *credential
 	poll            bool
+	// noCopy is true once the target's credential is known to have no copy, and madeCopy once it has had one.
+	noCopy, madeCopy bool
 }
 
 // For returns a cluster's grants, still empty. onChange follows a change to a
@@ -104,6 +107,7 @@ func (g *Grants) Load(ctx context.Context, spec *v1alpha1.Spec) error {
 	}
 	var targetErr, sourceErr error
 	g.target, targetErr = g.loadSecret(ctx, g.target, target)
+	g.fallBackOnCopy(ctx)
 	g.source, sourceErr = g.loadSecret(ctx, g.source, source)
 	return cmp.Or(targetErr, sourceErr)
 }
@@ -218,13 +222,15 @@ type Secret struct {
 	Usable bool
 	// Stale says why the Secret as it is now cannot be used.
 	Stale error
+	// Absent is true if it does not exist, and FromCopy if the credential is from inventoryd's copy of it.
+	Absent, FromCopy bool
 }
 
 func (c *credential) describe() *Secret {
 	if c == nil {
 		return nil
 	}
-	return &Secret{Name: c.name, Owners: c.owners, Usable: len(c.keys) > 0, Stale: c.stale}
+	return &Secret{Name: c.name, Owners: c.owners, Usable: len(c.keys) > 0, Stale: c.stale, Absent: c.absent, FromCopy: c.copied}
 }
 
 // TargetSecret returns nil for a target that has no credential of its own.

@@ -22,7 +22,7 @@ func (g *Grants) Targets(spec *v1alpha1.Spec, server string) ([]*kube.Conn, erro
 	case !spec.Remote() || g.target == nil:
 		return nil, errors.New("its credential has not been read")
 	}
-	return g.target.connections(&g.broker.pool, cmp.Or(spec.Target.Server, server))
+	return g.target.connections(&g.broker.pool, cmp.Or(spec.Target.Server, server, g.target.server))
 }
 
 // Identify returns the first connection that leads to the pinned server or, with

@@ -210,23 +210,26 @@ func ReadCRD(ctx context.Context, conn *kube.Conn, catalogs kube.Catalogs, kind 
 	return CRD{Leaving: !catalog.Kinds[kind.GroupKind].Creatable}, nil
 }
 
-// Server reads the target's address from a field of the first anchor.
-func (r Reader) Server(ctx context.Context, reading *Reading, path string) (string, error) {
+// Fields reads some of the first anchor's, by paths such as spec.apiEndpoint. One that is missing is empty.
+func (r Reader) Fields(ctx context.Context, reading *Reading, paths ...string) ([]string, error) {
 	if len(reading.Objects) == 0 || len(reading.Objects[0]) == 0 {
-		return "", errors.New("the target's address is in an anchor that has not been seen")
+		return nil, errors.New("the target's address is in an anchor that has not been seen")
 	}
 	ctx, cancel := context.WithTimeout(ctx, kube.Timeout)
 	defer cancel()
 	m := reading.Objects[0][0]
 	whole, err := r.Identity.Dynamic.Resource(kube.GVR(m.Kind)).Namespace(m.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
 	if err != nil {
-		return "", fmt.Errorf("read the target's address from %s: %w", m.Ref(), err)
+		return nil, fmt.Errorf("read the target's address from %s: %w", m.Ref(), err)
 	}
-	server, _, _ := unstructured.NestedString(whole.Object, strings.Split(path, ".")...)
-	if server == "" {
-		return "", fmt.Errorf("%s has no address in %s: set target.server", m.Ref(), path)
+	if string(whole.GetUID()) != m.UID {
+		return nil, fmt.Errorf("%s was replaced while it was read", m.Ref())
 	}
-	return server, nil
+	values := make([]string, len(paths))
+	for i, path := range paths {
+		values[i], _, _ = unstructured.NestedString(whole.Object, strings.Split(path, ".")...)
+	}
+	return values, nil
 }
 
 // NamespaceGone tells whether a namespace is terminating or gone. One that may not be read is not known to be.

@@ -3,6 +3,7 @@ package anchor
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -59,6 +60,8 @@ type Question struct {
 	Departure bool
 	// ServerPath is the field of the first anchor that holds the target's address, if any.
 	ServerPath string
+	// MemberPaths are those of its fields that say which member it stands for, if any.
+	MemberPaths model.Member
 	// Hooks asks for those that Helm's records list.
 	Hooks bool
 }
@@ -70,8 +73,8 @@ type Sighting struct {
 	Notes     model.AnchorNotes
 	// WentBack is true if the API server turned out to have gone back in time.
 	WentBack bool
-	// ServerErr says why the target's address could not be read just now.
-	ServerErr error
+	// FieldsErr says why the first anchor's word on its target could not be read just now.
+	FieldsErr error
 	// Poll is true if a change could go unseen, or something is still to be read.
 	Poll bool
 	// SawAlive is true once this watcher has seen an anchor alive.
@@ -85,7 +88,7 @@ func (w *Watcher) Look(ctx context.Context, reader Reader, q Question) Sighting 
 	watching, news := w.watching(), w.newsCount()
 	s := Sighting{Reading: reader.Read(ctx), Notes: q.Notes, Poll: !watching}
 	if len(s.Served()) > 0 && !w.covers(reader.Identity, s.Anchors) {
-		w.follow(reader.Identity, s.Anchors, q.ServerPath != "")
+		w.follow(reader.Identity, s.Anchors, q.readsFields())
 		s.Poll = true
 	}
 	if s.Err != nil {
@@ -114,14 +117,27 @@ func (w *Watcher) Look(ctx context.Context, reader Reader, q Question) Sighting 
 func (w *Watcher) readBodies(ctx context.Context, reader Reader, s *Sighting, q Question) {
 	if q.ServerPath == "" {
 		s.Notes.Server = ""
-	} else {
-		var server string
-		server, s.ServerErr = reader.Server(ctx, &s.Reading, q.ServerPath)
-		s.Notes.Server = cmp.Or(server, s.Notes.Server)
+	}
+	if q.readsFields() {
+		s.FieldsErr = readFields(ctx, reader, s, q)
 	}
 	if q.Hooks && w.readHooks(ctx, reader.Identity, s) != nil {
 		s.Poll = true
 	}
+}
+
+func (q Question) readsFields() bool { return q.ServerPath != "" || q.MemberPaths != model.Member{} }
+
+func readFields(ctx context.Context, reader Reader, s *Sighting, q Question) error {
+	values, err := reader.Fields(ctx, &s.Reading, q.ServerPath, q.MemberPaths.ID, q.MemberPaths.Address)
+	if err != nil {
+		return err
+	}
+	s.Notes.Server, s.Notes.Member = cmp.Or(values[0], s.Notes.Server), model.Member{ID: values[1], Address: values[2]}
+	if q.ServerPath != "" && values[0] == "" {
+		return fmt.Errorf("%s has no address in %s: set target.server", s.Objects[0][0].Ref(), q.ServerPath)
+	}
+	return nil
 }
 
 func (w *Watcher) covers(identity *kube.Conn, anchors []Anchor) bool {

@@ -44,6 +44,8 @@ type cluster struct {
 	trouble pace.Backoff
 	// restores is the controller's count, as far as this cluster has taken note of it.
 	restores int64
+	// refusedSince is from when the target has refused the credential, without a break.
+	refusedSince time.Time
 	// lastRefused is the user whose DELETE of an anchor was last recorded.
 	lastRefused string
 }

@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
-	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/gc/speccheck"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
-	"inventoryd.dev/inventoryd/sync/preset"
 )
 
 func condition(kind string, holds bool, reason, message string) metav1.Condition {
@@ -42,15 +39,7 @@ func (p *pass) conditions() []metav1.Condition {
 		}
 		conditions = append(conditions, condition(v1alpha1.ConditionSpecUnresolved, true, reason, speccheck.Describe(p.faults, func(speccheck.Fault) bool { return true })))
 	}
-	for _, secret := range p.grants.Secrets() {
-		if secret.Usable && secret.Stale != nil {
-			message := secret.Stale.Error() + "; the last good credential serves until inventoryd restarts"
-			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromMemory", message))
-		}
-	}
-	if secret := p.grants.TargetSecret(); secret != nil && secret.Usable {
-		conditions = append(conditions, credentialRisk(secret, p.orders.spec.Anchors))
-	}
+	conditions = append(conditions, p.credentialConditions()...)
 	if p.journal.state.Inventory == model.LacksReleases {
 		conditions = append(conditions, condition(v1alpha1.ConditionReleasesLost, true, "StoreChanged", phase.ReleasesLost))
 	}
@@ -106,7 +95,11 @@ func (p *pass) ready() metav1.Condition {
 	case p.unmarking.Outcome == phase.FailsStill:
 		return not("AnchorStillMarked", "inventoryd's label or finalizer cannot be taken off: "+p.unmarking.Error)
 	case state.Phase == model.Scheduled && state.Request != nil && state.Cause != model.CauseAwaitingApproval:
-		return not("MarkedForRemoval", fmt.Sprintf("%s; the removal starts at %s", state.Request.Cause, state.RemoveAt.Time().Format(time.RFC3339)))
+		message := fmt.Sprintf("%s; the removal starts at %s", state.Request.Cause, state.RemoveAt.Time().Format(time.RFC3339))
+		if unready := p.unready(); unready != nil {
+			message += "; " + unready.Message
+		}
+		return not("MarkedForRemoval", message)
 	case state.Phase == model.Pending:
 		return not(state.Cause.ConditionReason(), p.whyPending())
 	case state.Phase != model.Active:
@@ -118,12 +111,20 @@ func (p *pass) ready() metav1.Condition {
 	case unreachable != nil:
 		return not("Target"+model.Cause(kube.ReasonFor(unreachable)).ConditionReason(), unreachable.Error())
 	}
-	for _, report := range p.reports {
-		if report.Unready != nil {
-			return not(report.Unready.Reason, report.Unready.Message)
-		}
+	if unready := p.unready(); unready != nil {
+		return not(unready.Reason, unready.Message)
 	}
 	return condition(v1alpha1.ConditionReady, true, "Watching", "the cluster's objects are being recorded")
+}
+
+// unready returns the first sub-reconciler's reason, or nil.
+func (p *pass) unready() *metav1.Condition {
+	for _, report := range p.reports {
+		if report.Unready != nil {
+			return report.Unready
+		}
+	}
+	return nil
 }
 
 func unreadableCondition(denied, failing []string) metav1.Condition {
@@ -136,19 +137,4 @@ func unreadableCondition(denied, failing []string) metav1.Condition {
 		parts = append(parts, "the identity may not list and watch: "+strings.Join(denied, ", "))
 	}
 	return condition(v1alpha1.ConditionKindsUnreadable, true, reason, strings.Join(parts, "; "))
-}
-
-// credentialRisk warns of a Secret that Kubernetes would delete along with an anchor.
-func credentialRisk(secret *access.Secret, anchors []v1alpha1.Anchor) metav1.Condition {
-	for _, owner := range secret.Owners {
-		takesIt := func(a v1alpha1.Anchor) bool {
-			return (a.Kind == owner.Kind && a.Name == owner.Name) || preset.LeavesWith(a, owner)
-		}
-		if slices.ContainsFunc(anchors, takesIt) {
-			return condition(v1alpha1.ConditionCredentialAtRisk, true, "OwnedByAnchor", fmt.Sprintf(
-				"%s goes with the anchor, through its owner %s/%s. It would then serve from memory only, and a restart would block the removal: "+
-					"name a Secret of your own in spec.target, or set removal.protect", secret.Name, owner.Kind, owner.Name))
-		}
-	}
-	return condition(v1alpha1.ConditionCredentialAtRisk, false, "Independent", "no anchor owns "+secret.Name.String())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -60,6 +61,7 @@ func (p *pass) connect(ctx context.Context) {
 	if err != nil {
 		next = targetState{err: err, Target: phase.Target{Link: phase.Unreachable, Cause: model.Cause(kube.ReasonFor(err)), Error: err.Error()}}
 	}
+	next.Credential = p.judgeCredential(err)
 	p.target = next
 }
 
@@ -80,8 +82,8 @@ func (p *pass) nextTargetState(ctx context.Context) (targetState, error) {
 			return targetState{}, err
 		}
 	}
-	if secret := p.grants.TargetSecret(); secret != nil && secret.Usable && state.Server == "" && p.sighting.ServerErr != nil {
-		return targetState{}, p.sighting.ServerErr
+	if p.needsAnchorsWord() {
+		return targetState{}, p.sighting.FieldsErr
 	}
 	offered, err := p.grants.Targets(spec, state.Server)
 	if err != nil {
@@ -91,16 +93,32 @@ func (p *pass) nextTargetState(ctx context.Context) (targetState, error) {
 		return p.catchUp(ctx)
 	}
 	found, err := p.grants.Identify(ctx, spec, offered, state.Target, p.ctl.HomeID)
+	if err == nil {
+		err = access.CheckMember(state.Member, state.LastPin, found.ID, found.Conn.Config.Host)
+	}
 	return targetState{Target: phase.Target{Link: phase.Identified, ID: found.ID}, err: errNotConnected, found: found, offered: offered}, err
+}
+
+// needsAnchorsWord tells whether the target cannot be found, or pinned, without a field of the anchor that could not be read.
+func (p *pass) needsAnchorsWord() bool {
+	state, secret := p.journal.state, p.grants.TargetSecret()
+	if p.sighting.FieldsErr == nil || secret == nil || !secret.Usable || !p.orders.spec.Remote() {
+		return false
+	}
+	lacksAddress := p.orders.spec.Target.Server == "" && p.orders.spec.Target.ServerFromAnchor != "" && state.Server == "" && !secret.FromCopy
+	return lacksAddress || (state.Target == "" && len(p.sighting.Live()) > 0)
 }
 
 func (p *pass) linkServes(ctx context.Context, offered []*kube.Conn) bool {
 	if p.link == nil {
 		return false
 	}
-	t := p.link.tracker
-	return slices.Equal(p.link.offered, offered) && t.ID == p.journal.state.Target && slices.Equal(t.Namespaces, p.orders.spec.Namespaces()) &&
-		(t.Err() == nil || t.Verify(ctx) == nil)
+	t, state := p.link.tracker, p.journal.state
+	// Watches outlive the credential that opened them, so only a request shows that the system has revoked it.
+	mayBeRevoked := p.credentialAtRisk() && (state.UnderWay() || !p.refusedSince.IsZero())
+	return slices.Equal(p.link.offered, offered) && t.ID == state.Target && slices.Equal(t.Namespaces, p.orders.spec.Namespaces()) &&
+		access.CheckMember(state.Member, state.LastPin, t.ID, t.Conn.Config.Host) == nil &&
+		((t.Err() == nil && !mayBeRevoked) || t.Verify(ctx) == nil)
 }
 
 // relink moves the recording to the connection that was found. The old watches

@@ -2,9 +2,12 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -110,6 +113,41 @@ func (c *Controller) Release(ctx context.Context, key model.Key, uids []string, 
 		}
 		return &model.Event{Type: model.EventReleased, User: user, Detail: "by " + user}
 	})
+}
+
+// ReleaseAndUnmark is Release, and then takes the system's marker off each object that has one.
+func (c *Controller) ReleaseAndUnmark(ctx context.Context, key model.Key, uids []string, user string) error {
+	if c.ObserveOnly {
+		return failure(ErrRefused, "inventoryd only observes, and changes no object: release it without --unmark, or start without --observe-only")
+	}
+	tracker, err := c.tracker(ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := c.Release(ctx, key, uids, user); err != nil {
+		return err
+	}
+	for _, uid := range uids {
+		m := tracker.Cached(uid)
+		if m == nil {
+			err = errors.Join(err, c.whyUnseen(key, uid))
+			continue
+		}
+		err = errors.Join(err, collect.Unmark(ctx, c.Store, tracker, m, user))
+	}
+	if err != nil {
+		return failure(ErrUnavailable, "released, but not all unmarked: %v", err)
+	}
+	return nil
+}
+
+// whyUnseen returns nil for an object that has gone.
+func (c *Controller) whyUnseen(key model.Key, uid string) error {
+	r, err := store.Get(c.Store, func(tx *store.Tx) *model.Record { return tx.Record(key, uid) })
+	if err != nil || r == nil || r.State == model.Gone {
+		return err
+	}
+	return fmt.Errorf("%s cannot be read on the target", r.Ref)
 }
 
 // amend changes all the objects, or none. change returns nil for one that is already so.

@@ -97,6 +97,9 @@ func (p *pass) question() anchor.Question {
 	if target != nil && target.Server == "" {
 		q.ServerPath = target.ServerFromAnchor
 	}
+	if kind := preset.AnchorKindOf(p.orders.spec.Anchors); p.orders.spec.Remote() {
+		q.MemberPaths = model.Member{ID: kind.MemberID, Address: kind.MemberAddress}
+	}
 	if p.beginsAnew() {
 		q.Notes, q.Departure = model.AnchorNotes{Hooks: state.Hooks}, false
 	} else if tc != nil && state.Phase == model.Pending {

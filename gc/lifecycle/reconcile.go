@@ -29,6 +29,7 @@ type pass struct {
 	sighting anchor.Sighting
 	target   targetState
 	grantErr error
+	copyErr  error
 	faults   []speccheck.Fault
 	reports  []Report
 	// evicted is the namespace that took an untracked cluster's anchors along.
@@ -101,6 +102,7 @@ func (p *pass) advance(ctx context.Context, cmd *command) (refusal, err error) {
 			return refusal, err
 		}
 	}
+	p.tendCopy(ctx)
 	p.runSubReconcilers(ctx)
 	return refusal, p.act(ctx)
 }

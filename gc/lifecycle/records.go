@@ -35,6 +35,8 @@ func (p *pass) writes(ctx context.Context, ended *runResult) (writes []func(*sto
 			verdicts, err = p.outOfReach(ctx, ended, model.ReasonDenied)
 		case phase.LeakUnreachable:
 			verdicts, err = p.outOfReach(ctx, ended, model.ReasonUnreachable)
+		case phase.LeakUnverified:
+			verdicts, err = p.unverified(ctx)
 		case phase.LeakAbandoned:
 			verdicts, err = p.abandoned(ctx)
 		case phase.LeakUntracked:
@@ -95,6 +97,18 @@ func (p *pass) outOfReach(ctx context.Context, ended *runResult, reason model.Re
 	}
 	// What a pass over the target had decided to keep is still kept.
 	return slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Stay != nil && !v.Stay.Reason.Leak() }), err
+}
+
+// unverified returns all that is left once the system has taken the credential back.
+func (p *pass) unverified(ctx context.Context) ([]plan.Verdict, error) {
+	verdicts, err := p.planner().OutOfReach(nil).Preview(ctx)
+	for i, v := range verdicts {
+		if v.Term == plan.Blocking {
+			verdicts[i].Keep = plan.Keep{Reason: model.ReasonUnverified, Detail: "it was not seen to go before the system took its credential back"}
+		}
+	}
+	// What a pass over the target had decided to keep for good is still kept.
+	return slices.DeleteFunc(verdicts, func(v plan.Verdict) bool { return v.Kept() && !v.Stay.Revisit }), err
 }
 
 // abandoned returns all that a removal leaves by giving up.

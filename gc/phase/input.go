@@ -172,7 +172,22 @@ type Target struct {
 	// Cause and Error say why it is unreachable.
 	Cause model.Cause
 	Error string
+	// Credential says how an unreachable target's stands.
+	Credential Credential
 }
+
+// Credential is what an attempt has shown of one.
+type Credential int
+
+// The findings.
+const (
+	// CredentialInDoubt is also for one that is missing, or was refused only just now.
+	CredentialInDoubt Credential = iota
+	// CredentialOffered means that its Secret is there, and that it may yet work or be mended.
+	CredentialOffered
+	// CredentialWithdrawn means that it goes with the anchors, and that the target has refused it for a while.
+	CredentialWithdrawn
+)
 
 // Link says how far the connection has come.
 type Link int

@@ -226,11 +226,25 @@ func (m *machine) rechecked() bool {
 	return m.o.Recheck.Outcome == Succeeded
 }
 
+// noteCredential keeps a refusal on record, since nothing is left to ask with once the credential's copy is erased.
+func (m *machine) noteCredential() {
+	switch target := m.o.Target; {
+	case target.Credential == CredentialWithdrawn:
+		m.s.Access = model.Withdrawn
+	case target.Credential == CredentialOffered || target.Link == Identified || target.Link == Connected:
+		m.s.Access = model.Granted
+	}
+}
+
 // connected moves the link on, and tells whether it is known if the target can be used.
 func (m *machine) connected() bool {
+	m.noteCredential()
 	switch target := m.o.Target; target.Link {
 	case Identified:
 		m.s.Target = target.ID
+		if m.s.Member != (model.Member{}) {
+			m.s.LastPin = model.Pin{Target: target.ID, Member: m.s.Member}
+		}
 		if m.s.Phase == model.Active && m.s.Incarnation > 1 {
 			m.do(InheritOnTarget) // what leaked here in an earlier life is the cluster's again
 		}
@@ -240,7 +254,7 @@ func (m *machine) connected() bool {
 		return false
 	case Unreachable:
 		// A target that went with its cluster is not worth retrying.
-		if m.s.Phase.Ended() && m.o.Remaining == 0 {
+		if m.s.Phase.Ended() && (m.o.Remaining == 0 || m.s.Access == model.Withdrawn) {
 			m.do(Disconnect)
 		} else {
 			m.do(Retry)

@@ -53,6 +53,8 @@ const (
 	// LeakDenied and LeakUnreachable mark what would go as leaks, with no look at the target.
 	LeakDenied      Effect = "LeakDenied"
 	LeakUnreachable Effect = "LeakUnreachable"
+	// LeakUnverified marks what was not seen to go before the system took the credential back.
+	LeakUnverified Effect = "LeakUnverified"
 	// LeakAbandoned marks all that a removal leaves by giving up.
 	LeakAbandoned Effect = "LeakAbandoned"
 	// LeakUntracked marks what a cluster has left that has no TrackedCluster, and

@@ -269,7 +269,10 @@ func (m *machine) request(c Command, cause string) {
 	s := m.s
 	request := &model.Request{User: c.User, Now: c.Now, StripFinalizers: c.StripFinalizers, Cause: cause, Anchors: uidsOf(m.o.Anchors.live())}
 	if !s.UnderWay() {
-		s.Request, s.Access = request, model.Granted
+		s.Request = request
+		if s.Access == model.Revoked {
+			s.Access = model.Granted
+		}
 		m.schedule(model.CauseRequested, cause, c.User)
 		return
 	}
@@ -399,6 +402,10 @@ func (m *machine) collect() {
 		m.deleteAnchors()
 	case lingering != nil:
 		m.await("the anchor " + lingering.String() + " is still terminating")
+	case s.Access == model.Withdrawn:
+		m.do(LeakUnverified)
+		m.do(Disconnect)
+		m.end(model.Removed, model.CauseRemoved, "the system has taken its credential back; the receipt names what was not seen to go", "")
 	case o.Target.Link != Connected:
 		m.blockOnTarget(o.Target.Cause, o.Target.Error)
 	case running:
@@ -565,13 +572,14 @@ func (m *machine) standDown(cause model.Cause, message string) {
 func (m *machine) activate(message, user string) {
 	s := m.s
 	if m.isNewIncarnation() {
-		s.Incarnation, s.Anchor, s.Target = s.Incarnation+1, "", ""
+		s.Incarnation, s.Anchor, s.Target, s.Access = s.Incarnation+1, "", "", model.Granted
 		message = fmt.Sprintf("incarnation %d: %s", s.Incarnation, message)
 		m.o.Target = Target{} // it has to be identified again
 	} else if s.Phase == model.Active {
 		message = s.Message
 	}
 	if s.Phase != model.Active {
+		s.Access = model.Granted
 		m.retireMarks()
 		m.do(InheritUnapproved)
 		// A leak on a member stays one, unless that turns out to be the target again.
@@ -582,7 +590,7 @@ func (m *machine) activate(message, user string) {
 		}
 	}
 	m.noteIdentity()
-	s.Anchoring, s.Request, s.Approval, s.Access = model.Seen, nil, model.Unasked, model.Granted
+	s.Anchoring, s.Request, s.Approval = model.Seen, nil, model.Unasked
 	s.ScheduledAt, s.RemoveAt, s.StartedAt, s.EndedAt, s.EndingSince = 0, 0, 0, 0, 0
 	m.enter(model.Active, model.CauseAnchored, message, user)
 }

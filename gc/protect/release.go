@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
@@ -14,9 +15,6 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
-
-// ConditionDamaged is true while a protected cluster lacks parts that an uninstall has deleted.
-const ConditionDamaged = "Damaged"
 
 // releaseCheck notices a `helm uninstall` that protect has stopped halfway. Helm goes on
 // past a refused DELETE, so the anchors live while their accounts, rights and config have gone.
@@ -56,7 +54,7 @@ func (c *releaseCheck) Reconcile(_ context.Context, s *lifecycle.Snapshot) lifec
 	if len(missing) == 0 {
 		return lifecycle.Report{}
 	}
-	damaged := metav1.Condition{Type: ConditionDamaged, Status: metav1.ConditionTrue, Reason: "PartlyUninstalled", Message: fmt.Sprintf(
+	damaged := metav1.Condition{Type: v1alpha1.ConditionDamaged, Status: metav1.ConditionTrue, Reason: "PartlyUninstalled", Message: fmt.Sprintf(
 		"protect has kept the anchors, but an uninstall has deleted %v, which the cluster needs. To mend it, run `helm rollback -n %s %s REVISION` "+
 			"with the last revision in `helm history`, and cancel the removal", missing, release.Namespace, release.Name)}
 	return lifecycle.Report{Conditions: []metav1.Condition{damaged}, Unready: &damaged}

@@ -1,5 +1,5 @@
 // Package uninstall takes away what inventoryd has put on clusters: its
-// webhook, its policies, and its label and finalizer on anchors. It needs no
+// webhook, its policies, its copies of credentials, and its label and finalizer on anchors. It needs no
 // daemon and no store, and deletes no object that lacks inventoryd's labels.
 package uninstall
 
@@ -105,6 +105,7 @@ func Run(ctx context.Context, o Options) (Result, error) {
 		}
 		g.Go(func() error {
 			r.leaveCluster(ctx, tc)
+			r.fail(r.eraseCopy(ctx, tc))
 			r.fail(r.handOver(ctx, tc))
 			return nil
 		})
@@ -167,6 +168,20 @@ func (r *run) clustersIn(ctx context.Context, namespace string) ([]*v1alpha1.Tra
 func (r *run) handles(tc *v1alpha1.TrackedCluster) bool {
 	ours := tc.Status.Installation == "" || tc.Status.Installation == r.Namespace || tc.Namespace == r.Namespace
 	return ours && (r.Shard == nil || tc.Labels[v1alpha1.ShardLabel] == *r.Shard)
+}
+
+// eraseCopy comes after the last use of the cluster's credential.
+func (r *run) eraseCopy(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
+	if tc.Namespace != r.Namespace {
+		return nil
+	}
+	name := access.CopyOf(roster.KeyOf(tc))
+	if _, err := observe.Get(ctx, r.Home, owned.Secret, name.Namespace, name.Name); kube.Absent(err) {
+		return nil
+	} else if err != nil {
+		return ignoreDenied(err)
+	}
+	return r.change(Change{Action: "delete", Object: name}, func() error { return owned.DeleteIn(ctx, r.Home, owned.Secret, name.Namespace, name.Name) })
 }
 
 // handOver lets an installation in another namespace take the cluster up.

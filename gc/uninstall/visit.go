@@ -60,9 +60,10 @@ func (v *visit) target(ctx context.Context) (*kube.Conn, error) {
 	server := v.spec.Target.Server
 	if path := v.spec.Target.ServerFromAnchor; path != "" && server == "" {
 		reading := v.anchors(ctx)
-		var err error
-		server, err = v.reader.Server(ctx, &reading, path)
-		if err != nil {
+		values, err := v.reader.Fields(ctx, &reading, path)
+		if err == nil {
+			server = values[0]
+		} else if !v.grants.TargetSecret().FromCopy { // a copy has the address too
 			return nil, err
 		}
 	}

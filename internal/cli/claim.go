@@ -27,9 +27,10 @@ func (a *app) releaseCommand() *cobra.Command {
 	return a.amending(&cobra.Command{
 		Use:   "release CLUSTER [KIND/NAME | KIND/NAMESPACE/NAME | UID]...",
 		Short: "Make recorded objects stay when the cluster goes",
-		Long:  "Make recorded objects stay, by name or by filter, until they are claimed. Nothing is written to them.",
+		Long:  "Make recorded objects stay, by name or by filter, until they are claimed. Nothing is written to them, unless you give --unmark.",
 		Example: `  inventoryd release dev deploy/kube-system/coredns
-  inventoryd release dev --object-namespace shared`,
+  inventoryd release dev --object-namespace shared
+  inventoryd release member1.karmada deploy/kube-system/coredns --unmark`,
 	}, "released", (*client.Client).ReleaseMany)
 }
 
@@ -40,6 +41,9 @@ func (a *app) amending(cmd *cobra.Command, done string, send amend) *cobra.Comma
 	f, s := filterFlags(cmd, "claimMany"), wire.Selection{}
 	cmd.Flags().BoolVar(&s.All, "all", false, "choose every object that is not gone")
 	cmd.Flags().BoolVar(&s.DryRun, "dry-run", false, "only list the objects")
+	if cmd.Name() == "release" {
+		cmd.Flags().BoolVar(&s.Unmark, "unmark", false, "also take the system's marker off, so that the system lets go")
+	}
 	uids := cmd.Flags().StringArray("uid", nil, "an object's UID")
 	acceptYes(cmd)
 	return a.onCluster(cmd, func(r *request, key model.Key, args []string) error {
@@ -65,6 +69,9 @@ func (a *app) amending(cmd *cobra.Command, done string, send amend) *cobra.Comma
 			return exitWith(exitNotFound, fmt.Errorf("%s has no such object, or it is gone", key))
 		}
 		err = r.out.Objects(list, false)
+		if s.Unmark {
+			done += " and unmarked"
+		}
 		if s.DryRun {
 			r.out.Say("%d would be %s. Nothing was changed.", len(list.Items), done)
 		} else {

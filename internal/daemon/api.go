@@ -22,6 +22,7 @@ func (d *daemon) addAPI() error {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	d.always = append(d.always, func(ctx context.Context) error {
+		d.beforeAPI(ctx)
 		listener, err := socket.Listen(d.DataDir)
 		if err != nil {
 			return fmt.Errorf("serve the API on its socket: %w", err)

@@ -77,6 +77,8 @@ type daemon struct {
 	controller *lifecycle.Controller
 	syncer     *mirror.Mirror
 	metrics    instruments
+	// beforeAPI holds the socket back, so that a daemon that answers there also protects.
+	beforeAPI func(context.Context)
 	// always run from the start, and leading once the Lease is held. The first error ends the daemon.
 	always, leading []func(context.Context) error
 }

@@ -31,6 +31,7 @@ func (d *daemon) addOffboarding(config *lifecycle.Config) error {
 	if err != nil {
 		return err
 	}
+	d.beforeAPI = webhook.AwaitRegistration
 	guards := guard.Config{HomeID: config.HomeID, Namespace: d.Namespace, Log: d.Log, Suspended: func() error { return d.controller.Err() }}
 	config.SubReconcilers = append(config.SubReconcilers, webhook.SubReconciler, protect.NewReleaseCheck, func(key model.Key) lifecycle.SubReconciler { return guard.New(guards, key) })
 	d.leading = append(d.leading, d.awaitUninstall, func(ctx context.Context) error { return webhook.Run(ctx, d.controller) })

@@ -1,5 +1,5 @@
-// Package owned keeps the cluster-scoped objects that inventoryd creates for
-// itself: the webhook's registration and the guard's policies. It touches no
+// Package owned keeps the objects that inventoryd creates for itself: the webhook's
+// registration, the guard's policies and the copies of credentials. It touches no
 // object that lacks inventoryd's label.
 package owned
 
@@ -28,6 +28,7 @@ var (
 	Registration = kind(model.ValidatingWebhooks.Kind, "validatingwebhookconfigurations")
 	Policy       = kind("ValidatingAdmissionPolicy", "validatingadmissionpolicies")
 	Binding      = kind("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings")
+	Secret       = &model.Kind{GroupKind: model.Secret, Version: "v1", Resource: "secrets", Namespaced: true, Builtin: true}
 )
 
 func kind(name, resource string) *model.Kind {
@@ -86,8 +87,13 @@ func Ensure[T Object](ctx context.Context, client Client[T], blank T, fill func(
 
 // Delete deletes one of inventoryd's objects. It is no error if the object, or its whole API, is not there.
 func Delete(ctx context.Context, conn *kube.Conn, kind *model.Kind, name string) error {
+	return DeleteIn(ctx, conn, kind, "", name)
+}
+
+// DeleteIn is Delete for a kind that may be namespaced.
+func DeleteIn(ctx context.Context, conn *kube.Conn, kind *model.Kind, namespace, name string) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
-		m, err := observe.Get(ctx, conn, kind, "", name)
+		m, err := observe.Get(ctx, conn, kind, namespace, name)
 		switch {
 		case apierrors.IsNotFound(err):
 			return nil

@@ -194,9 +194,9 @@ func (s sighting) changeOfTies(tx *store.Tx, r *model.Record, p *origin.Parent) 
 	lost := origin.Untied(r, s.meta, s.rules, recordedParent)
 	keptMarker := now.Marked || !r.Marked
 	switch {
-	case lost == "" && now.Marked && !r.Marked && r.Source == "":
+	case lost == "" && now.Marked != r.Marked && ((now.Marked && r.Source == "") || r.Unmarking):
 		facts := r.Facts
-		facts.Marked = true
+		facts.Marked = now.Marked
 		return new(s.event(model.EventRelinked, &facts))
 	case lost == "":
 		return nil

@@ -14,7 +14,7 @@ import (
 func Untied(r *model.Record, m *model.Meta, rules *match.Rules, parent *model.Record) string {
 	_, mentioned := m.Mention(r.Mention)
 	switch {
-	case r.Marked && !rules.Matches(m) && (!r.Detached || !rules.MatchesDetached(m)):
+	case r.Marked && !r.Unmarking && !rules.Matches(m) && (!r.Detached || !rules.MatchesDetached(m)):
 		return "no rule matches it any more"
 	case r.Parent == "" || (r.Marked && r.Origin != model.Derived):
 		return ""

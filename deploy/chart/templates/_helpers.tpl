@@ -22,7 +22,8 @@ app.kubernetes.io/component: daemon
 {{/* Takes the root and a switch that may be null. Yields "true" or nothing. */}}
 {{- define "inventoryd.on" -}}
 {{- $switch := index . 1 }}
-{{- if ternary $switch (empty (index . 0).Values.namespaces) (kindIs "bool" $switch) }}true{{ end }}
+{{- $values := (index . 0).Values }}
+{{- if ternary $switch (and (empty $values.namespaces) (empty $values.kubeconfigSecret.name)) (kindIs "bool" $switch) }}true{{ end }}
 {{- end }}
 
 {{- define "inventoryd.api" }}{{ include "inventoryd.on" (list . .Values.api.enabled) }}{{ end }}
@@ -32,6 +33,9 @@ app.kubernetes.io/component: daemon
 {{- define "inventoryd.scope" -}}
 - --namespace={{ .Release.Namespace }}
 - --shard={{ .Values.shard }}
+{{- if .Values.kubeconfigSecret.name }}
+- {{ print "--kubeconfig=/etc/inventoryd/kubeconfig/" .Values.kubeconfigSecret.key | quote }}
+{{- end }}
 {{- with .Values.namespaces }}
 - --namespaces={{ join "," . }}
 {{- end }}
@@ -41,8 +45,15 @@ app.kubernetes.io/component: daemon
 serviceAccountName: {{ include "inventoryd.name" . }}
 # Its own Service would otherwise set variables that start with INVENTORYD_.
 enableServiceLinks: false
+{{- if .Values.kubeconfigSecret.name }}
+automountServiceAccountToken: false
+{{- end }}
 securityContext:
+  {{- if ternary .Values.pinUser (not (.Capabilities.APIVersions.Has "security.openshift.io/v1")) (kindIs "bool" .Values.pinUser) }}
   {{- toYaml .Values.podSecurityContext | nindent 2 }}
+  {{- else }}
+  {{- omit .Values.podSecurityContext "runAsUser" "runAsGroup" "fsGroup" | toYaml | nindent 2 }}
+  {{- end }}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
   {{- toYaml . | nindent 2 }}
@@ -52,6 +63,16 @@ imagePullSecrets:
 {{ dict $field $value | toYaml }}
 {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* The whole Secret is mounted, so that a kubeconfig may name files beside it. */}}
+{{- define "inventoryd.kubeconfigMount" -}}
+- {name: kubeconfig, mountPath: /etc/inventoryd/kubeconfig, readOnly: true}
+{{- end }}
+
+{{- define "inventoryd.kubeconfigVolume" -}}
+- name: kubeconfig
+  secret: {secretName: {{ quote .Values.kubeconfigSecret.name }}}
 {{- end }}
 
 {{- define "inventoryd.container" -}}

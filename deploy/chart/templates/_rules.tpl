@@ -61,10 +61,10 @@
   verbs: [get, watch, update, patch]
 {{ include "inventoryd.rules.credentials" . }}
 {{- if not .Values.observeOnly }}
-# The key to the manifests that undo puts back.
+# The key to the manifests that undo puts back, and the copies of credentials that would go with their anchors.
 - apiGroups: [""]
   resources: [secrets]
-  verbs: [create]
+  verbs: [create, update, delete]
 {{- end }}
 {{- if .Values.discover }}
 - apiGroups: [inventoryd.dev]

@@ -13,6 +13,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "inventoryd.labels" . | nindent 4 }}
+{{- if not .Values.kubeconfigSecret.name }}
 {{- include "inventoryd.grant" (merge (dict "name" $name "namespace" .Release.Namespace "rules" (include "inventoryd.rules.home" .)) $daemon) }}
 {{- with include "inventoryd.rules.cluster" . }}
 {{- include "inventoryd.grant" (merge (dict "name" $qualified "rules" .) $daemon) }}
@@ -20,5 +21,6 @@ metadata:
 {{- if .Values.namespaces }}
 {{- range append .Values.namespaces .Release.Namespace | uniq }}
 {{- include "inventoryd.grant" (merge (dict "name" $qualified "namespace" . "rules" (include "inventoryd.rules.work" $)) $daemon) }}
+{{- end }}
 {{- end }}
 {{- end }}

@@ -43,6 +43,9 @@ spec:
             {{- end }}
             {{- if include "inventoryd.webhook" . }}
             - --webhook-listen=:9443
+            {{- if .Values.kubeconfigSecret.name }}
+            - --webhook-url=https://{{ include "inventoryd.name" . }}.{{ .Release.Namespace }}.svc
+            {{- end }}
             {{- end }}
             {{- range .Values.discover }}
             - {{ print "--discover=" . | quote }}
@@ -80,8 +83,14 @@ spec:
             {{- if .Values.api.tlsSecretName }}
             - {name: tls, mountPath: /etc/inventoryd/tls, readOnly: true}
             {{- end }}
-      {{- if or .Values.persistence.existingClaim .Values.api.tlsSecretName }}
+            {{- if .Values.kubeconfigSecret.name }}
+            {{- include "inventoryd.kubeconfigMount" . | nindent 12 }}
+            {{- end }}
+      {{- if or .Values.persistence.existingClaim .Values.api.tlsSecretName .Values.kubeconfigSecret.name }}
       volumes:
+        {{- if .Values.kubeconfigSecret.name }}
+        {{- include "inventoryd.kubeconfigVolume" . | nindent 8 }}
+        {{- end }}
         {{- with .Values.persistence.existingClaim }}
         - name: data
           persistentVolumeClaim: {claimName: {{ quote . }}}

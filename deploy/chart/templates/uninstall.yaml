@@ -36,4 +36,10 @@ spec:
             - uninstall
             {{- include "inventoryd.scope" . | nindent 12 }}
             - --ignore-unreachable
+      {{- if .Values.kubeconfigSecret.name }}
+          volumeMounts:
+            {{- include "inventoryd.kubeconfigMount" . | nindent 12 }}
+      volumes:
+        {{- include "inventoryd.kubeconfigVolume" . | nindent 8 }}
+      {{- end }}
 {{- end }}

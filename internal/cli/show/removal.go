@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"inventoryd.dev/inventoryd/api/wire"
@@ -37,25 +38,39 @@ func (p Printer) Plan(plan *wire.Plan, closing string) error {
 	err := about(func(v *row) model.Ref { return v.Ref },
 		[]column[row]{{"ACTION", false, func(v *row) string { return string(v.Action) }}},
 		column[row]{"ORIGIN", true, func(v *row) string { return string(v.Origin) }},
-		column[row]{"REASON", false, func(v *row) string {
-			switch {
-			case v.Action == model.None:
-				return cmp.Or(v.Detail, "already gone")
-			case v.Anchor && len(v.TakesAlong) > 0:
-				return fmt.Sprintf("an anchor; Kubernetes deletes %d more with it, such as %s", len(v.TakesAlong), v.TakesAlong[0])
-			case v.Anchor && v.Action == model.Delete:
-				return "an anchor"
-			case v.Orphan:
-				return "orphans its dependents"
-			}
-			return because(v.Reason, v.Detail)
-		}},
+		column[row]{"REASON", false, func(v *row) string { return withGuard(planReason(v), v) }},
 	).page(p, plan, &plan.List)
 	if closing != "" {
 		closing = " " + closing
 	}
 	p.Say("%d to delete, %d to keep, %d gone.%s", plan.Totals.Delete, plan.Totals.Keep, plan.Totals.None, closing)
 	return err
+}
+
+func planReason(v *wire.Verdict) string {
+	switch {
+	case v.Action == model.None:
+		return cmp.Or(v.Detail, "already gone")
+	case v.Anchor && len(v.TakesAlong) > 0:
+		return fmt.Sprintf("an anchor; Kubernetes deletes %d more with it, such as %s", len(v.TakesAlong), v.TakesAlong[0])
+	case v.Anchor && v.Action == model.Delete:
+		return "an anchor"
+	case v.Orphan:
+		return "orphans its dependents"
+	}
+	return because(v.Reason, v.Detail)
+}
+
+// withGuard adds that the guard refuses the system's DELETE, and why unless the reason says so already.
+func withGuard(reason string, v *wire.Verdict) string {
+	if v.Guard == nil {
+		return reason
+	}
+	note := "guarded"
+	if v.Guard.Reason != v.Reason {
+		note += ": " + cmp.Or(v.Guard.Detail, string(v.Guard.Reason))
+	}
+	return strings.TrimSpace(reason + " (" + note + ")")
 }
 
 var outcomeOrder = []model.Outcome{model.OutcomeDeleted, model.OutcomeGone, model.OutcomePending, model.OutcomeKept, model.OutcomeLeaked}
