@@ -27,8 +27,9 @@ lint:
 	$(GO) vet -tags browser ./...
 	$(GOLANGCI_LINT) run
 
+# UI=1 leaves the web page open at the end.
 demo: build
-	$(GO) run ./hack/demo bin/inventoryd
+	$(GO) run ./hack/demo $(if $(filter-out 0,$(UI)),-ui) bin/inventoryd
 
 crash:
 	$(GO) test -count=1 -timeout 0 -v -run TestCrash ./e2e/crash -rounds 1000

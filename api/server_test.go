@@ -20,6 +20,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 )
@@ -34,7 +35,10 @@ type fixture struct {
 func newFixture(t testing.TB) *fixture {
 	s, err := store.Open(t.TempDir(), store.Options{})
 	require.NoError(t, err)
-	f := &fixture{Server: New(s, &lifecycle.Controller{}, slog.New(slog.DiscardHandler)), t: t}
+	controller := &lifecycle.Controller{}
+	controller.Archive, err = undo.Open(t.TempDir(), nil, func() model.Instant { return model.At(time.Now()) })
+	require.NoError(t, err)
+	f := &fixture{Server: New(s, controller, slog.New(slog.DiscardHandler)), t: t}
 	server := httptest.NewServer(f.Handler(func(*http.Request) (*Caller, error) { return &Caller{Name: "test", Owner: true}, nil }))
 	f.url = server.URL + "/v1"
 	t.Cleanup(func() {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/require"
+
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -69,8 +71,10 @@ func BenchmarkViews(b *testing.B) {
 			var took []time.Duration
 			for b.Loop() {
 				start := time.Now()
-				f.view(path)
+				shown := f.view(path)
 				took = append(took, time.Since(start))
+				require.NotContains(b, shown, "empty red", "a failure was timed")
+				require.NotContains(b, shown, "empty grey", "an empty view was timed")
 			}
 			slices.Sort(took)
 			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")

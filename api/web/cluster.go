@@ -44,12 +44,17 @@ func (s *Server) cluster(w http.ResponseWriter, r *http.Request) {
 		Steps: slices.Concat(s.Commands.forLeaks(c), s.Commands.forPhase(c)),
 	}
 	v.State = fmt.Sprint(c.Phase, c.Incarnation)
-	if c.running() {
-		receipt, err := s.Client.Receipt(r.Context(), key, client.Filter{Limit: 1})
-		if err != nil {
-			s.fail(w, err)
-			return
-		}
+	var receipt *wire.Receipt
+	if c.running() || c.Phase.Ended() {
+		receipt, err = s.Client.Receipt(r.Context(), key, client.Filter{Limit: 1})
+	}
+	switch {
+	case err != nil:
+		s.fail(w, err)
+		return
+	case c.Phase.Ended():
+		v.Steps = append(v.Steps, s.Commands.forReceipt(receipt)...)
+	case c.running():
 		// A removal may go back and forth between Collecting and Blocked, which calls for no reload.
 		v.Progress, v.Seconds, v.State = &receipt.Totals, 1, fmt.Sprint("running", c.Incarnation)
 		// A plan reads the target, so it is never polled. A receipt reads only the store.

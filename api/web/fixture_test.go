@@ -23,6 +23,7 @@ import (
 	"inventoryd.dev/inventoryd/api/client"
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/gc/lifecycle"
+	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/socket"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
@@ -46,7 +47,10 @@ func newFixture(t testing.TB) *fixture {
 	require.NoError(t, err)
 	f := &fixture{t: t, store: s, plan: func() ([]wire.Verdict, error) { return nil, nil }}
 	owner := func(*http.Request) (*api.Caller, error) { return &api.Caller{Name: "test", Owner: true}, nil }
-	routes := api.New(f.store, &lifecycle.Controller{}, slog.New(slog.DiscardHandler)).Handler(owner)
+	controller := &lifecycle.Controller{}
+	controller.Archive, err = undo.Open(dir, nil, func() model.Instant { return model.At(time.Now()) })
+	require.NoError(t, err)
+	routes := api.New(f.store, controller, slog.New(slog.DiscardHandler)).Handler(owner)
 	var plan []wire.Verdict
 	f.daemon = &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Equal(t, http.MethodGet, r.Method, "the page only reads")

@@ -26,7 +26,7 @@ func parseTemplates(now func() time.Time, served template.FuncMap) *template.Tem
 		"number": number, "count": count, "capital": capital, "sentence": sentence, "period": period,
 		"meaning": meaning, "eventMeaning": eventMeaning, "originMeaning": originMeaning,
 		"relative": func(t time.Time) string { return relative(t.Sub(now())) },
-		"stamp":    func(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") },
+		"stamp":    stamp,
 		"iso":      func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	}).Funcs(served).ParseFS(files, "templates/*.html"))
 }

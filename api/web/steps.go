@@ -32,8 +32,6 @@ func (cmd Commands) forPhase(c standing) []step {
 		return []step{cmd.describe(c, "Check that its spec names the right anchors"), cmd.remove(c, "If it has really gone, remove it")}
 	case c.unready():
 		return []step{cmd.describe(c, "See its spec and events")}
-	case c.Phase.Ended():
-		return []step{{"Put back what was deleted", cmd.daemon("undo", name)}}
 	}
 	return nil
 }
@@ -82,6 +80,14 @@ func (cmd Commands) forLeaks(c standing) (steps []step) {
 		steps = append(steps, cmd.remove(c, "Run the removal again for what is left"))
 	}
 	return steps
+}
+
+// forReceipt offers an undo for as long as the manifests are kept.
+func (cmd Commands) forReceipt(r *wire.Receipt) []step {
+	if r.Removal == nil || r.Removal.UndoUntil.IsZero() {
+		return nil
+	}
+	return []step{{"Until " + stamp(r.Removal.UndoUntil) + ", you can put back what was deleted", cmd.daemon("undo", r.Cluster.String())}}
 }
 
 // forObject returns the steps that change what becomes of an object.

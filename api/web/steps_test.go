@@ -24,7 +24,7 @@ func TestEachStateHasItsCommands(t *testing.T) {
 		"the brake, before it is due":     {wire.Cluster{Phase: model.Scheduled, Waiting: true}, "remove home/dev"},
 		"the brake":                       {wire.Cluster{Phase: model.Blocked, Reason: "mass-removal", Waiting: true}, "remove home/dev"},
 		"a refusal":                       {wire.Cluster{Phase: model.Blocked, Reason: "denied"}, "release home/dev --reason denied; abandon home/dev"},
-		"what waits after the end":        {wire.Cluster{Phase: model.Removed, Leaks: 2, LeakReasons: unapproved}, "remove home/dev; undo home/dev"},
+		"what waits after the end":        {wire.Cluster{Phase: model.Removed, Leaks: 2, LeakReasons: unapproved}, "remove home/dev"},
 	} {
 		tc.cluster.Key, tc.cluster.Tracked = key("dev"), true
 		var commands Commands

@@ -115,7 +115,8 @@ func TestAReceiptShowsProgressAndThenWhatWasLeft(t *testing.T) {
 	remove(child)
 	f.append(then(kept, model.EventKept, model.ReasonInUse, "by "+user.Object.String()), enters("dev", model.ClusterState{Phase: model.Removed}))
 	receipt := f.view("/clusters/home/dev")
-	assertInOrder(t, receipt, "inventoryd undo home/dev", "2 Deleted 1 Kept", "Secret key in-use", "Deployment app", "ReplicaSet app-1 Deleted")
+	assert.NotContains(t, receipt.text(), "inventoryd undo", "no manifest was saved")
+	assertInOrder(t, receipt, "2 Deleted 1 Kept", "Secret key in-use", "Deployment app", "ReplicaSet app-1 Deleted")
 	assertInOrder(t, f.follow(receipt, user.Object.String()), "Job backup", "home/ other")
 	assertInOrder(t, f.follow(receipt, "app-1"), "Gone", "Belongs to Deployment/ns/app", "3 events", "Deleted", "DeleteIntended", "Created")
 }

@@ -57,6 +57,9 @@ func sentence(message string) template.HTML {
 	return template.HTML(backticked.ReplaceAllString(template.HTMLEscapeString(message), "<code>$1</code>"))
 }
 
+// stamp is in the zone of the machine, which is the reader's own.
+func stamp(t time.Time) string { return t.Local().Format("2 Jan 2006, 15:04:05 MST") }
+
 const day = 24 * time.Hour
 
 // span gives a duration in its two largest units. page.js does the same.

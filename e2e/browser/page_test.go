@@ -42,7 +42,7 @@ func TestThePage(t *testing.T) {
 			{"approval", cluster("legacy"), "inventoryd remove inventoryd-system/legacy"},
 			{"blocked", cluster("load-test"), "--strip-finalizers"},
 			{"pending", cluster("edge"), "No anchor is in sight"},
-			{"receipt", cluster("demo"), "It has been removed"},
+			{"receipt", cluster("demo"), "inventoryd undo inventoryd-system/demo"},
 			{"inventory", cluster("dev") + "?view=inventory&q=agent", "ReplicaSet"},
 			{"object", fleet + "objects?name=demo-batch", "Nothing proves"},
 			{"find", fleet + "objects?name=agent", "demo-system/agent"},

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,12 +27,14 @@ import (
 )
 
 func main() {
-	if len(os.Args) != 2 {
-		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-INVENTORYD")
+	page := flag.Bool("ui", false, "leave the web page open at the end, until Ctrl-C")
+	flag.Parse()
+	if flag.NArg() != 1 {
+		fmt.Fprintln(os.Stderr, "usage: demo [-ui] PATH-OF-INVENTORYD")
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
-	err := run(ctx, os.Args[1])
+	err := run(ctx, flag.Arg(0), *page)
 	stop()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
@@ -48,7 +51,7 @@ type demo struct {
 	err                      error
 }
 
-func run(ctx context.Context, binary string) error {
+func run(ctx context.Context, binary string, page bool) error {
 	d := &demo{ctx: ctx, binary: binary}
 	d.say("Starting etcd, kube-apiserver, kube-controller-manager and inventoryd, on loopback")
 	plane, err := controlplane.Start(ctx, controlplane.Options{})
@@ -74,6 +77,9 @@ func run(ctx context.Context, binary string) error {
 		return err
 	}
 	d.tell()
+	if page {
+		d.showPage()
+	}
 	_ = daemon.Process.Kill() // it may have ended by itself, and the log then says why
 	<-exited
 	if d.err != nil && ctx.Err() == nil {
@@ -142,6 +148,18 @@ func (d *demo) tell() {
 	d.say("It was the wrong cluster")
 	d.command("undo", "dev", "--yes")
 	d.expect("there", append(ours, settings, anchor))
+}
+
+// showPage returns once it is interrupted, which is how it is meant to end.
+func (d *demo) showPage() {
+	if d.err != nil {
+		return
+	}
+	d.say("The cluster's page stays open until Ctrl-C")
+	d.command("ui", "dev")
+	if d.ctx.Err() != nil {
+		d.err = nil
+	}
 }
 
 func (d *demo) say(format string, args ...any) {

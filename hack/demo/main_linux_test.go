@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,6 +23,9 @@ import (
 // With this variable set, the test binary is the demo.
 const asDemo = "INVENTORYD_TEST_DEMO"
 
+// pageURL starts the line that `inventoryd ui` prints.
+const pageURL = "http://127.0.0.1:"
+
 func TestMain(m *testing.M) {
 	if os.Getenv(asDemo) != "" {
 		main()
@@ -37,7 +41,7 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 		require.NoError(t, err)
 		require.NoError(t, os.Symlink(path, filepath.Join(bin, name)))
 	}
-	for name, interruptAt := range map[string]string{"at its end": "", "after SIGINT": "Its system creates"} {
+	for name, interruptAt := range map[string]string{"once its page is closed": pageURL, "after SIGINT": "Its system creates"} {
 		t.Run(name, func(t *testing.T) {
 			users := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { t.Errorf("the user's cluster was asked for %s", r.URL) }))
 			defer users.Close()
@@ -50,23 +54,26 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 				require.NoError(t, os.WriteFile(file, kubeconfig, 0o600))
 			}
 
-			cmd := exec.CommandContext(t.Context(), os.Args[0], world.Binary(t))
+			cmd := exec.CommandContext(t.Context(), os.Args[0], "-ui", world.Binary(t))
 			cmd.Env = []string{asDemo + "=1", "HOME=" + home, "KUBECONFIG=" + files[1], "TMPDIR=" + temp, "INVENTORYD_BIN_DIR=" + bin}
 			cmd.Stderr = t.Output()
 			stdout, err := cmd.StdoutPipe()
 			require.NoError(t, err)
 			require.NoError(t, cmd.Start())
-			var last string
+			var output string
 			for lines := bufio.NewScanner(stdout); lines.Scan(); {
-				last = lines.Text()
-				if interruptAt != "" && strings.Contains(last, interruptAt) {
+				output += lines.Text() + "\n"
+				if strings.HasPrefix(lines.Text(), pageURL) {
+					assert.Contains(t, get(t, lines.Text()), "dev-high")
+				}
+				if strings.Contains(lines.Text(), interruptAt) {
 					assert.NotEmpty(t, processesIn(temp))
 					require.NoError(t, cmd.Process.Signal(os.Interrupt))
 				}
 			}
-			if err := cmd.Wait(); interruptAt == "" {
+			if err := cmd.Wait(); interruptAt == pageURL {
 				assert.NoError(t, err)
-				assert.Regexp(t, "^there .*ConfigMap/inventoryd-system/dev", last)
+				assert.Regexp(t, "(?m)^there .*ConfigMap/inventoryd-system/dev\n\n== ", output)
 			} else {
 				assert.EqualError(t, err, "exit status 1")
 			}
@@ -80,6 +87,15 @@ func TestTheDemoLeavesNothingBehind(t *testing.T) {
 			}
 		})
 	}
+}
+
+func get(t *testing.T, url string) string {
+	response, err := http.Get(url)
+	require.NoError(t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	return string(body)
 }
 
 func glob(pattern string) []string {
