@@ -10,6 +10,7 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"time"
 
@@ -77,6 +78,8 @@ func list[Reply, Item any, P interface {
 	Page() *wire.List[Item]
 }](ctx context.Context, c *Client, path string, f Filter) (*Reply, error) {
 	var first P
+	// The pages are joined once, since appending each would copy a long list many times.
+	var pages [][]Item
 	for have := 0; ; {
 		query, limit := f.values(), wire.MaxLimit
 		if f.Limit != 0 {
@@ -87,14 +90,16 @@ func list[Reply, Item any, P interface {
 		if err != nil {
 			return nil, err
 		}
-		if page := P(reply).Page(); first == nil {
+		if first == nil {
 			first = reply
-		} else {
-			first.Page().Items, first.Page().Continue = append(first.Page().Items, page.Items...), page.Continue
-			first.Page().Warning = cmp.Or(first.Page().Warning, page.Warning)
 		}
-		have, f.Continue = len(first.Page().Items), first.Page().Continue
+		whole, page := first.Page(), P(reply).Page()
+		whole.Continue, whole.Warning = page.Continue, cmp.Or(whole.Warning, page.Warning)
+		pages, have, f.Continue = append(pages, page.Items), have+len(page.Items), page.Continue
 		if f.Continue == "" || (f.Limit != 0 && have >= f.Limit) {
+			if have > len(whole.Items) {
+				whole.Items = slices.Concat(pages...)
+			}
 			return first, nil
 		}
 	}

@@ -174,7 +174,8 @@ func (n *node) settle() {
 	})
 }
 
-// filter returns a copy with the objects that pass and the way to each, or nil if none does. Only those that pass are counted.
+// filter returns the branch with only the objects that pass and the way to each, or nil if none does.
+// Only those that pass are counted. It copies what it has to change.
 func (n *node) filter(passes func(*node) bool) *node {
 	var children []*node
 	var counted tally
@@ -188,6 +189,9 @@ func (n *node) filter(passes func(*node) bool) *node {
 		counted[n.fate]++
 	} else if children == nil {
 		return nil
+	}
+	if slices.Equal(counted[:outside], n.tally[:outside]) {
+		return n
 	}
 	found := *n
 	found.children, found.tally = children, counted

@@ -63,7 +63,7 @@ func (s *Server) viewOf(snap *snapshot, at place) *treeView {
 	v.Trail = trailTo(top, kind, whole)
 	var children []*node
 	if found := top.filter(passes); found != nil {
-		children = slices.DeleteFunc(found.children, func(n *node) bool { return kind != "" && n.GroupKind().String() != kind })
+		children = slices.DeleteFunc(slices.Clone(found.children), func(n *node) bool { return kind != "" && n.GroupKind().String() != kind })
 	}
 	v.Rows, v.Pager = paginate(rowsOf(children), rowsPerPage, at, "#objects")
 	for _, r := range unfold(v.Rows, false) {
