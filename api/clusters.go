@@ -66,7 +66,7 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 		Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation, Reason: string(c.Cause), Message: c.Message, Tracked: c.Tracking == model.Tracked,
 		RemoveAt: wire.Time(c.RemoveAt), Objects: c.Remaining() - c.Released, Origins: c.Objects, Released: c.Released, Leaks: c.Leaks,
 		Removals: convert(c.Removals, wire.RemovalOf), Home: c.Namespace == s.controller.Namespace,
-		Waiting: c.Cause == model.CauseAwaitingApproval || c.HeldByBrake(), ObserveOnly: s.controller.ObserveOnly,
+		Policy: c.Policy, Waiting: c.Cause == model.CauseAwaitingApproval || c.HeldByBrake(), ObserveOnly: s.controller.ObserveOnly,
 	}
 	if c.Leaks > 0 {
 		leaks := s.summarizeLeaks(c)

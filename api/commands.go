@@ -40,7 +40,10 @@ func (c *call) needToRemove(o lifecycle.RemoveOptions) error {
 	}
 	s := c.controller.Snapshot(c.key)
 	if s == nil {
-		_, err := c.stored()
+		stored, err := c.stored()
+		if err == nil && stored.Tracking != model.Tracked {
+			return c.need(onCluster("update", c.key)) // the command is refused, and says why
+		}
 		return cmp.Or(err, problem(http.StatusServiceUnavailable, "inventoryd has not taken up %s yet", c.key))
 	}
 	var rights []Right

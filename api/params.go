@@ -58,7 +58,7 @@ var (
 	nowParam    = flag("now", "Skip the grace period.", func(q *query) *bool { return &q.now })
 	stripParam  = flag("stripFinalizers", "Take third parties' finalizers off what is stuck.", func(q *query) *bool { return &q.strip })
 	allParam    = flag("all", "Choose every object. Needed if there is no filter.", func(q *query) *bool { return &q.all })
-	dryRunParam = flag("dryRun", "Only list the objects.", func(q *query) *bool { return &q.dryRun })
+	dryRunParam = flag("dryRun", "Only say what would be changed.", func(q *query) *bool { return &q.dryRun })
 
 	atParam = Param{"at", "Show the objects as they were at this time, in RFC 3339 or Unix seconds.", "string", nil, func(q *query, value string) (err error) {
 		q.At, err = parseInstant(value)

@@ -85,7 +85,7 @@ func (c *call) makePlan() (*wire.Plan, error) {
 	}
 	now, q := c.describe(cluster), &c.query
 	whole := &wire.Plan{
-		Cluster: c.key, Phase: now.Phase, Incarnation: now.Incarnation, Message: now.Message, RemoveAt: now.RemoveAt,
+		Cluster: c.key, Phase: now.Phase, Incarnation: now.Incarnation, Message: now.Message, RemoveAt: now.RemoveAt, Policy: now.Policy,
 		Cancellable: cluster.Request != nil && (now.Phase == model.Scheduled || now.Phase.Removing()),
 	}
 	whole.Items = []wire.Verdict{}

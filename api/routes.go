@@ -61,6 +61,8 @@ func Routes() []Route {
 			nil, nil, wire.Cluster{}, (*call).cancel},
 		{post, clusterPath + "/abandon", "abandon", "End a blocked removal, and keep the list of what is left", updater,
 			nil, nil, wire.Cluster{}, (*call).abandon},
+		{post, clusterPath + "/forget", "forget", "Drop the history of a finished cluster that has no objects left", "get and delete on the TrackedCluster, which need not exist",
+			[]Param{dryRunParam}, nil, wire.Forgotten{}, (*call).forget},
 		{post, clusterPath + "/objects", "record", "Record that the system created an object; safe to repeat", deleter,
 			nil, wire.Record{}, wire.Object{}, (*call).record},
 		{post, clusterPath + "/objects/{uid}/claim", "claim", "Declare a recorded object the cluster's creation, so that it goes with it", deleter,

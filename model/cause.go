@@ -38,6 +38,7 @@ const (
 	CauseHold        Cause = "hold"
 	CauseUnconfirmed Cause = "unconfirmed"
 	CauseMassRemoval Cause = "mass-removal"
+	CausePolicy      Cause = "policy-unresolved"
 	CauseInvalidSpec Cause = "invalid-spec"
 	CauseAnchors     Cause = "anchors"
 )
@@ -52,7 +53,7 @@ const (
 )
 
 // Gates are the causes for which a removal that is due deletes no recorded object.
-var Gates = []Cause{CauseHold, CauseUnconfirmed, CauseMassRemoval, CauseInvalidSpec, CauseAnchors}
+var Gates = []Cause{CauseHold, CauseUnconfirmed, CauseMassRemoval, CausePolicy, CauseInvalidSpec, CauseAnchors}
 
 // Gates tells whether it is one of them.
 func (c Cause) Gates() bool { return slices.Contains(Gates, c) }

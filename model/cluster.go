@@ -23,6 +23,9 @@ type ClusterState struct {
 	Resource string `cbor:"5,keyasint,omitempty"`
 	// LastSpec is the spec in force, as JSON, to tidy up by after the TrackedCluster has gone.
 	LastSpec string `cbor:"23,keyasint,omitempty"`
+	// Policy names the RemovalPolicy that applies. PolicyFixed is true once the anchors have gone, and no other can take its place.
+	Policy      string `cbor:"37,keyasint,omitempty"`
+	PolicyFixed bool   `cbor:"38,keyasint,omitempty"`
 	// Releases counts the operators' release calls.
 	Releases int64 `cbor:"20,keyasint,omitempty"`
 

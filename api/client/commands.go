@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"strconv"
 
 	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/model"
@@ -47,4 +49,9 @@ func (c *Client) ClaimMany(ctx context.Context, key model.Key, s wire.Selection)
 // ReleaseMany releases all the objects that match, or none, and returns them.
 func (c *Client) ReleaseMany(ctx context.Context, key model.Key, s wire.Selection) (*wire.List[wire.Object], error) {
 	return call[wire.List[wire.Object]](ctx, c, http.MethodPost, pathOf(key)+"/release", nil, s)
+}
+
+// Forget drops a finished cluster's history, and says what that was. With dryRun it only says.
+func (c *Client) Forget(ctx context.Context, key model.Key, dryRun bool) (*wire.Forgotten, error) {
+	return call[wire.Forgotten](ctx, c, http.MethodPost, pathOf(key)+"/forget", url.Values{"dryRun": {strconv.FormatBool(dryRun)}}, nil)
 }

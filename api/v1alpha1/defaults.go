@@ -1,11 +1,15 @@
 package v1alpha1
 
 import (
+	"errors"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 )
@@ -14,11 +18,28 @@ import (
 const (
 	DefaultGracePeriod = 48 * time.Hour
 	DefaultUndoFor     = 7 * 24 * time.Hour
+	DefaultExpireAfter = 7 * 24 * time.Hour
 	DefaultStuckAfter  = 5 * time.Minute
 )
 
 // longest keeps a deadline within what a time can hold.
 const longest = 100 * 365 * 24 * time.Hour
+
+var daysOrWeeks = regexp.MustCompile(`[0-9]+(\.[0-9]+)?[dw]`)
+
+// ParseDuration is time.ParseDuration with two more units: d is 24 hours, and w is 7 days.
+func ParseDuration(text string) (time.Duration, error) {
+	inHours := daysOrWeeks.ReplaceAllStringFunc(text, func(term string) string {
+		number, unit := term[:len(term)-1], term[len(term)-1]
+		count, _ := strconv.ParseFloat(number, 64) // one that is too large fails below
+		return strconv.FormatFloat(count*map[byte]float64{'d': 24, 'w': 7 * 24}[unit], 'f', -1, 64) + "h"
+	})
+	d, err := time.ParseDuration(inHours)
+	if err != nil {
+		return 0, errors.New("use a duration such as 90s, 1h30m, 2d or 1w")
+	}
+	return d, nil
+}
 
 // Or returns the duration, or fallback if it is left out. One too long to
 // parse is as good as for ever.
@@ -26,7 +47,7 @@ func (d Duration) Or(fallback time.Duration) time.Duration {
 	if d == "" {
 		return fallback
 	}
-	parsed, err := time.ParseDuration(string(d))
+	parsed, err := ParseDuration(string(d))
 	if err != nil {
 		return longest
 	}
@@ -73,4 +94,9 @@ func (tc *TrackedCluster) Holds() []string {
 		}
 	}
 	return names
+}
+
+// Discovered tells whether discovery made the TrackedCluster.
+func (tc *TrackedCluster) Discovered() bool {
+	return slices.ContainsFunc(tc.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == DiscoverManager })
 }

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the TrackedCluster resource and the names that
+// Package v1alpha1 holds the resources TrackedCluster and RemovalPolicy, and the names that
 // inventoryd reads from, or writes on, Kubernetes objects.
 //
 // +kubebuilder:object:generate=true
@@ -13,12 +13,15 @@ import (
 
 //go:generate go run sigs.k8s.io/controller-tools/cmd/controller-gen@v0.23.0 object crd paths=. output:crd:dir=../../deploy/crd
 
-// The resource's names.
+// The resources' names.
 const (
 	Group    = "inventoryd.dev"
 	Kind     = "TrackedCluster"
 	Resource = "trackedclusters"
 	CRDName  = Resource + "." + Group
+
+	PolicyKind     = "RemovalPolicy"
+	PolicyResource = "removalpolicies"
 )
 
 // GroupVersion is the resource's API version.
@@ -26,7 +29,7 @@ var GroupVersion = schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 
 // AddToScheme registers the resource's types.
 func AddToScheme(s *runtime.Scheme) error {
-	s.AddKnownTypes(GroupVersion, &TrackedCluster{}, &TrackedClusterList{})
+	s.AddKnownTypes(GroupVersion, &TrackedCluster{}, &TrackedClusterList{}, &RemovalPolicy{}, &RemovalPolicyList{})
 	metav1.AddToGroupVersion(s, GroupVersion)
 	return nil
 }
@@ -61,6 +64,8 @@ const (
 	SyncManager = "inventoryd-sync"
 	// AdoptManager is the field manager of the syncer's writes to what it did not create.
 	AdoptManager = "inventoryd-adopt"
+	// DiscoverManager is the field manager of the TrackedClusters that discovery creates.
+	DiscoverManager = "inventoryd-discover"
 	// UndoManager is the field manager of the objects that `inventoryd undo` puts back.
 	UndoManager = "inventoryd-undo"
 	// Manager is the field manager of inventoryd's other writes.
@@ -89,6 +94,8 @@ const (
 	ConditionMarkedForRemoval = "MarkedForRemoval"
 	// ConditionMassRemoval is true while a removal is held because many clusters lost their anchors at once.
 	ConditionMassRemoval = "MassRemoval"
+	// ConditionPolicyUnresolved is true while a RemovalPolicy that might apply cannot be read, so that a removal will wait.
+	ConditionPolicyUnresolved = "PolicyUnresolved"
 	// ConditionProtected says whether admission refuses a DELETE of the anchors.
 	ConditionProtected = "Protected"
 	// ConditionGuarded says whether the guard's policy is in place on the target.

@@ -14,6 +14,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name=Incarnation,type=integer,JSONPath=`.status.incarnation`
 // +kubebuilder:printcolumn:name=Remove At,type=string,JSONPath=`.status.removeAt`
 // +kubebuilder:printcolumn:name=Age,type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name=Policy,type=string,priority=1,JSONPath=`.status.policy`
 // +kubebuilder:printcolumn:name=Message,type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
 type TrackedCluster struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -212,10 +213,10 @@ type Source struct {
 	Server string `json:"server,omitempty"`
 }
 
-// Duration is a Go duration that is not negative, such as 90s or 48h.
+// Duration is a length of time, such as 90s, 1h30m, 2d or 1w.
 //
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$`
+// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$`
 type Duration string
 
 // Approval says whether a removal that is due waits for an operator.
@@ -238,6 +239,8 @@ type Removal struct {
 	Approval Approval `json:"approval,omitempty"`
 	// UndoFor is how long the manifests of deleted objects are kept for `inventoryd undo`. It defaults to 168h, and 0s keeps none.
 	UndoFor Duration `json:"undoFor,omitempty"`
+	// ExpireAfter is how long a TrackedCluster that discovery made outlives a finished removal. It defaults to 168h.
+	ExpireAfter Duration `json:"expireAfter,omitempty"`
 	// Protect makes admission refuse a DELETE of an anchor, and schedule the removal instead.
 	Protect *bool `json:"protect,omitempty"`
 	// Guard names the system's users, whose DELETE of what must stay is
@@ -302,6 +305,8 @@ type Status struct {
 	Incarnation int    `json:"incarnation,omitempty"`
 	// RemoveAt is when a scheduled removal starts.
 	RemoveAt *metav1.Time `json:"removeAt,omitempty"`
+	// Policy is the name of the RemovalPolicy that applies, if one does.
+	Policy string `json:"policy,omitempty"`
 	// Installation is the namespace of the inventoryd that handles the cluster.
 	Installation string `json:"installation,omitempty"`
 	// StoreID names the store that holds the inventory.

@@ -17,6 +17,7 @@ type Cluster struct {
 	Tracked     bool        `json:"tracked" doc:"False once its TrackedCluster is deleted or belongs to another shard."`
 	Home        bool        `json:"home" doc:"It is in inventoryd's own namespace, and not in a tenant's."`
 	Protected   bool        `json:"protected,omitempty"`
+	Policy      string      `json:"policy,omitempty" doc:"The name of the RemovalPolicy that applies."`
 	GracePeriod string      `json:"gracePeriod,omitempty"`
 	RemoveAt    time.Time   `json:"removeAt,omitzero" doc:"When the grace period ends."`
 	RequestedBy string      `json:"requestedBy,omitempty" doc:"Who asked for the removal."`
@@ -71,4 +72,13 @@ func RemovalOf(r model.Removal) Removal {
 type Remove struct {
 	Now             bool `json:"now,omitempty" doc:"Skip the grace period."`
 	StripFinalizers bool `json:"stripFinalizers,omitempty" doc:"Take third parties' finalizers off what is stuck."`
+}
+
+// Forgotten is what forgetting a cluster drops.
+type Forgotten struct {
+	Cluster    model.Key `json:"cluster"`
+	Objects    int       `json:"objects" doc:"The number of records, all of objects that are gone."`
+	Receipts   int       `json:"receipts"`
+	SavedBytes int       `json:"savedBytes" doc:"The size of the manifests that undo could still put back."`
+	Tracked    bool      `json:"tracked" doc:"It has a TrackedCluster, and stays listed until that is deleted and it is forgotten again."`
 }

@@ -13,6 +13,7 @@ type Plan struct {
 	Incarnation int         `json:"incarnation"`
 	Message     string      `json:"message,omitempty" doc:"Why the cluster is in its phase."`
 	RemoveAt    time.Time   `json:"removeAt,omitzero"`
+	Policy      string      `json:"policy,omitempty" doc:"The name of the RemovalPolicy that applies."`
 	Cancellable bool        `json:"cancellable,omitempty" doc:"True while a removal that someone asked for is under way."`
 	Totals      PlanTotals  `json:"totals" doc:"Of the whole plan, whatever the filters."`
 	List[Verdict]

@@ -1,9 +1,12 @@
-// Package crd embeds the generated TrackedCluster definition.
+// Package crd embeds the generated CustomResourceDefinitions.
 package crd
 
 import _ "embed"
 
-// YAML is the CustomResourceDefinition.
-//
-//go:embed inventoryd.dev_trackedclusters.yaml
-var YAML []byte
+// The definitions, in YAML.
+var (
+	//go:embed inventoryd.dev_trackedclusters.yaml
+	TrackedClusters []byte
+	//go:embed inventoryd.dev_removalpolicies.yaml
+	RemovalPolicies []byte
+)

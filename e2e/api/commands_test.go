@@ -162,6 +162,7 @@ func TestRemoveAsksAndWaits(t *testing.T) {
 		"deleted ConfigMap " + ns + " a",
 		"kept PersistentVolumeClaim " + ns + " data volume",
 		"1 deleted, 0 gone by other hands, 1 kept, 0 leaked.",
+		"To put it back within 6d23h",
 	}, withoutDetails(squeezed(ok(t, run("receipt", c.Name))))[1:])
 }
 

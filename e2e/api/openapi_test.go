@@ -79,8 +79,12 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	c.AwaitPhase(model.Blocked)
 	check(200, "POST "+c.Path+"/abandon", nil)
 	assert.Equal(t, []string{"a"}, names(w, "/leaks?cluster="+c.Name))
+	anchored.Install(world.ConfigMap(ns, "c"))
+	anchored.Remove()
+	check(200, "POST "+anchored.Path+"/forget?dryRun=true", nil)
+	check(409, "POST "+c.Path+"/forget", nil)
 	for _, path := range []string{
-		"/clusters", c.Path, anchored.Path, c.Path + "/objects", c.Path + "/events", c.Path + "/receipt",
+		"/clusters", c.Path, anchored.Path, c.Path + "/objects", c.Path + "/events", c.Path + "/receipt", anchored.Path + "/saved",
 		"/objects?name=a", "/objects/" + recorded.UID(), "/leaks", "/backup", "/openapi.json",
 	} {
 		check(200, "GET "+path, nil)

@@ -87,7 +87,7 @@ func (r *run) revoke(ctx context.Context, verdicts, access []plan.Verdict) (outc
 	}
 	r.handOvers++
 	if (apierrors.IsConflict(err) || kube.Absent(err) || errors.Is(err, errChanged)) && r.handOvers < maxHandOvers {
-		r.readAgain()
+		r.due = everyKind
 		return goOn, nil
 	}
 	if err != nil {

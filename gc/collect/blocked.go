@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"slices"
 	"strings"
 	"time"
@@ -53,7 +54,7 @@ const (
 func (r *run) afterConflict(ctx context.Context, changed attempt) (outcome, error) {
 	pace.Sleep(ctx, min(time.Second, time.Duration(r.conflicts)*20*time.Millisecond))
 	r.conflicts++
-	r.readAgain()
+	r.due = touchedKinds
 	if r.conflicts > maxConflicts && r.overdue(changed) {
 		return r.blockedNow(ctx, Block{model.CauseStillInUse, changed.String() + " keeps changing: stop what writes to it"})
 	}
@@ -63,6 +64,9 @@ func (r *run) afterConflict(ctx context.Context, changed attempt) (outcome, erro
 // afterWait deals with the objects of a wave that are still terminating.
 func (r *run) afterWait(ctx context.Context, left []attempt) (outcome, error) {
 	r.waits++
+	if bits.OnesCount(uint(r.waits)) == 1 {
+		r.due = touchedKinds // ever less often, in case the watch has missed their going
+	}
 	stuck := slices.DeleteFunc(slices.Clone(left), func(a attempt) bool { return !r.overdue(a) })
 	switch {
 	case len(stuck) == 0:
@@ -74,7 +78,13 @@ func (r *run) afterWait(ctx context.Context, left []attempt) (outcome, error) {
 		}
 		return goOn, nil
 	}
-	return r.blockedNow(ctx, Block{model.CauseStuck, fmt.Sprintf("%s %s%s", stuck[0].String(), holding(stuck[0].Live), more(len(left)-1))})
+	ended, err := r.blockedNow(ctx, Block{model.CauseStuck, fmt.Sprintf("%s %s%s", stuck[0].String(), holding(stuck[0].Live), more(len(left)-1))})
+	if len(r.givenUp) == 0 && !r.options.StripFinalizers {
+		for _, a := range left {
+			ended.Terminating = append(ended.Terminating, a.Live)
+		}
+	}
+	return ended, err
 }
 
 func (r *run) blockedNow(ctx context.Context, block Block) (outcome, error) {

@@ -69,7 +69,7 @@ func send(ctx context.Context, conn *kube.Conn, m *model.Meta, orphan, dryRun bo
 	if err != nil {
 		return Failed, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 12*kube.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, 4*kube.Timeout)
 	defer cancel()
 	err = kube.Collection(conn.REST.Delete(), m.Kind, m.Namespace).Name(m.Name).
 		SetHeader("Content-Type", "application/json").Body(body).MaxRetries(retries).Do(ctx).Error()

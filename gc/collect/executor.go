@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -56,6 +58,8 @@ type Result struct {
 	Verdicts []plan.Verdict
 	// Blocked is nil if a pass over fresh state found nothing left to delete.
 	Blocked *Block
+	// Terminating is set if it is blocked on nothing but these objects. Another run is of no use while they are as they were.
+	Terminating []*model.Meta
 	// Errors holds, by UID, the failure of each DELETE that was given up.
 	Errors map[string]error
 	// Revoked is true if the run deleted its own access. Its tracker is then stopped.
@@ -67,6 +71,10 @@ type Result struct {
 // known of the target's state, or that the permit was refused.
 func (x *Executor) Run(ctx context.Context) (Result, error) {
 	r := newRun(x)
+	ctx, cutOff := context.WithCancelCause(ctx)
+	defer cutOff(nil)
+	r.cutOff = cutOff
+	go r.watchTarget(ctx)
 	for {
 		step, err := r.step(ctx)
 		step.Errors = r.errors
@@ -74,9 +82,24 @@ func (x *Executor) Run(ctx context.Context) (Result, error) {
 		case step.Revoked:
 			return step.Result, nil // there can be no other run
 		case err != nil || ctx.Err() != nil:
-			return Result{}, cmp.Or(err, ctx.Err())
+			return Result{}, cmp.Or(context.Cause(ctx), err)
 		case step.ended:
 			return step.Result, nil
+		}
+	}
+}
+
+// watchTarget ends a run whose target has stopped answering, which its requests would take minutes to show.
+func (r *run) watchTarget(ctx context.Context) {
+	const every, patience = 5 * time.Second, 2
+	for failures := 0; pace.Sleep(ctx, every); {
+		err := r.tracker.Verify(ctx)
+		failures++
+		if err == nil || kube.Denied(err) { // the run's own last step may be what refuses it
+			failures = 0
+		}
+		if failures == patience {
+			r.cutOff(err)
 		}
 	}
 }

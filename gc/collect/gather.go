@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/utils/ptr"
@@ -65,15 +66,27 @@ func (g *gathering) plan(ctx context.Context) ([]plan.Verdict, error) {
 		g.addAnchorsElsewhere()
 		return plan.Make(g.input), nil
 	}
-	if err := g.readBodies(ctx); err != nil {
+	if err := g.lookAtTarget(ctx); err != nil {
 		return nil, err
 	}
-	g.session.Read(g.look)
 	g.addAnchorsElsewhere()
 	if err := cmp.Or(g.Store.View(g.addOtherOwners), g.listUnwatched(ctx), g.markAccess(ctx)); err != nil {
 		return nil, err
 	}
 	return plan.Make(g.input), nil
+}
+
+func (g *gathering) lookAtTarget(ctx context.Context) error {
+	done, err := g.session.TakeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer done()
+	if err := g.readBodies(ctx); err != nil {
+		return err
+	}
+	g.session.Read(g.look)
+	return nil
 }
 
 // PolicyOf returns what a removal's settings say with no look at a target.
@@ -191,7 +204,7 @@ var ownLabel = model.Label(v1alpha1.NameLabel, v1alpha1.AppName)
 // IsOwn tells whether an object is part of an installation of inventoryd, whose namespace is home.
 func IsOwn(m *model.Meta, home string) bool {
 	return m.Has(ownLabel) || m.Kind.Group == v1alpha1.Group ||
-		(m.Is(model.CRD) && m.Name == v1alpha1.CRDName) || (m.Is(model.Namespace) && m.Name == home)
+		(m.Is(model.CRD) && strings.HasSuffix(m.Name, "."+v1alpha1.Group)) || (m.Is(model.Namespace) && m.Name == home)
 }
 
 func (g *gathering) content(m *model.Meta) plan.Content {

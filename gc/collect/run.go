@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/gc/plan"
 	"inventoryd.dev/inventoryd/internal/pace"
@@ -17,8 +15,6 @@ import (
 )
 
 const (
-	// staleAfter is how long a fresh read serves for further waves.
-	staleAfter = time.Second
 	// settleTime is how long an object that appears during a removal is left alone.
 	// A redeploy may make some objects just before its anchor.
 	settleTime = time.Second
@@ -36,13 +32,9 @@ type run struct {
 	tracker *observe.Tracker
 	saver   *saver
 
-	survey *observe.Survey
-	// readAt is when the survey was made. It is zero if the next step needs a new one.
-	readAt time.Time
-	// confirmed is true once the permit has been confirmed for this survey.
-	confirmed bool
-	// drained is true if the last wave was all that was left.
-	drained bool
+	reading
+	// cutOff ends the run, for a target that does not answer.
+	cutOff func(error)
 
 	// admitted holds the UIDs that the run has taken on. The others have appeared since.
 	admitted map[string]bool
@@ -79,9 +71,10 @@ var goOn = outcome{}
 
 func newRun(x *Executor) *run {
 	r := &run{tracker: x.planner.Tracker, errors: map[string]error{}, givenUp: map[string]*plan.Keep{}}
+	r.touched, r.due = map[model.GroupKind]bool{}, everyKind
 	r.saver = newSaver(x.options.Save, r.tracker.Session, r.tracker.Rules())
 	if x.options.Started != 0 {
-		r.began = x.options.Started.Add(settleTime)
+		r.began, r.due = x.options.Started.Add(settleTime), touchedKinds // nothing more is read unless something can be done
 	}
 	planner := x.planner
 	planner.Anchors.Delete = false
@@ -97,68 +90,58 @@ func newRun(x *Executor) *run {
 
 // step reads, judges, and runs at most one wave.
 func (r *run) step(ctx context.Context) (outcome, error) {
-	// Deleting a few objects of a living cluster ends nothing, and so needs no last look at the whole.
-	fresh := time.Since(r.readAt) > staleAfter && (r.planner.only == nil || !r.drained)
-	if fresh {
-		if err := r.read(ctx); err != nil {
-			return goOn, err
-		}
+	if err := r.read(ctx); err != nil {
+		return goOn, err
 	}
 	verdicts, err := r.planner.judge(ctx, r.survey)
 	if err != nil {
 		return goOn, err
 	}
 	wave, comingBack := r.nextWave(verdicts)
-	// What takes its content along, and the end itself, wait for all else and for fresh state.
 	last := len(wave) == 0 || wave[0].Wave.Stage == plan.StageAccess
-	final := last || slices.ContainsFunc(wave, func(v plan.Verdict) bool { return v.GroupKind().IsContainer() })
 	switch {
-	case comingBack != nil && (final || graph.AwaitsController(comingBack.Live)):
+	case comingBack != nil && (last || hasContainer(wave) || graph.AwaitsController(comingBack.Live)):
 		return blocked(verdicts, Block{model.CauseStillInUse, comingBack.String() + " keeps coming back: stop what creates it"}), nil
 	case len(wave) == 0 && r.planner.only != nil:
+		// Deleting a few objects of a living cluster ends nothing, and so needs no last look.
 		return outcome{true, Result{Verdicts: verdicts}}, nil
-	case final && !fresh:
-		r.readAgain()
-		return goOn, nil
 	case last:
 		return r.finish(ctx, verdicts, wave)
 	}
+	attempts := attemptsAt(wave)
+	r.tryAsDryRun(ctx, attempts)
+	if !slices.ContainsFunc(attempts, r.changesTarget) {
+		return r.runWave(ctx, verdicts, attempts) // it only waits, or gives up
+	}
+	if r.readAt.IsZero() {
+		if err := r.saver.check(ctx); err != nil {
+			return blocked(verdicts, BlockBy(err)), nil
+		}
+	}
+	if r.isStale() || (hasContainer(wave) && r.fresh != everyKind) {
+		r.due = everyKind
+		return goOn, nil
+	}
 	if wait := r.timeToSettle(wave); wait > 0 {
 		pace.Sleep(ctx, wait)
-		r.readAgain()
+		r.fresh, r.due = noKind, touchedKinds
 		return goOn, nil
 	}
 	if err := r.confirm(ctx); err != nil {
 		return goOn, err
 	}
-	return r.runWave(ctx, verdicts, wave)
+	return r.runWave(ctx, verdicts, attempts)
 }
 
-func (r *run) readAgain() { r.readAt, r.drained = time.Time{}, false }
-
-// read brings the cache up to date, and confirms the permit meanwhile unless no delete is expected.
-func (r *run) read(ctx context.Context) error {
-	r.confirmed = false
-	var g errgroup.Group
-	if !r.drained {
-		g.Go(func() error { return r.confirm(ctx) })
-	}
-	if r.survey == nil {
-		// This fetches the bodies that the plan will ask for.
-		g.Go(func() error { _, _ = r.planner.Preview(ctx); return nil })
-	}
-	survey, err := r.tracker.Refresh(ctx)
-	r.survey, r.readAt = survey, time.Now()
-	return cmp.Or(g.Wait(), err)
+// hasContainer tells whether a wave has a namespace or a CRD, whose DELETE takes along whatever is in it by then.
+func hasContainer(wave []plan.Verdict) bool {
+	return slices.ContainsFunc(wave, func(v plan.Verdict) bool { return v.GroupKind().IsContainer() })
 }
 
-func (r *run) confirm(ctx context.Context) error {
-	if r.confirmed {
-		return nil
-	}
-	err := r.permit.Confirm(ctx)
-	r.confirmed = err == nil
-	return err
+// changesTarget is false for an attempt that has been answered, or that can only wait for an object to go.
+func (r *run) changesTarget(a attempt) bool {
+	strips := r.options.StripFinalizers && r.overdue(a) && len(graph.ThirdPartyFinalizers(a.Live)) > 0
+	return a.answer == "" && (strips || !needsNoDelete(a.Live, a.Orphan))
 }
 
 // nextWave returns the first that is left. Once newcomers have been taken on too
@@ -206,13 +189,17 @@ func (r *run) timeToSettle(wave []plan.Verdict) time.Duration {
 	return min(settleTime, time.Duration(newest.Add(settleTime)-r.now()))
 }
 
-func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (outcome, error) {
+func (r *run) runWave(ctx context.Context, verdicts []plan.Verdict, attempts []attempt) (outcome, error) {
 	deletes := plan.Deletes(verdicts)
-	r.drained, r.judged = false, make(map[string]*plan.Verdict, len(deletes))
+	r.fresh, r.judged = noKind, make(map[string]*plan.Verdict, len(deletes))
 	for i := range deletes {
 		r.judged[deletes[i].UID] = &deletes[i]
 	}
-	attempts := attemptsAt(wave)
+	for _, a := range attempts {
+		if r.changesTarget(a) {
+			r.touched[a.GroupKind()] = true
+		}
+	}
 	r.await(ctx, reclaimed(attempts), reclaimTime)
 	sendErr := r.sendAll(ctx, attempts)
 	if errors.Is(sendErr, errCannotSave) {
@@ -224,13 +211,13 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (outco
 	if err := cmp.Or(sendErr, r.recordAnswers(ctx, slices.Concat(left, failed)), r.permit.Valid(), ctx.Err()); err != nil {
 		return goOn, err
 	}
-	if len(changed) == 0 {
+	if len(changed) == 0 && (!r.readAt.IsZero() || !slices.ContainsFunc(left, r.overdue)) {
 		left = r.await(ctx, left, min(r.options.StuckAfter, time.Second<<min(r.waits, 3)))
 	}
 	if len(left) < len(accepted) {
 		r.reportProgress(accepted)
 	}
-	if wave[0].Wave.Stage == plan.StageAdmission && len(accepted) > 0 {
+	if attempts[0].Wave.Stage == plan.StageAdmission && len(accepted) > 0 {
 		r.webhooksDeleted = time.Now()
 	}
 	if len(failed) > 0 && time.Since(r.webhooksDeleted) < admissionLag {
@@ -245,8 +232,8 @@ func (r *run) runWave(ctx context.Context, verdicts, wave []plan.Verdict) (outco
 		return r.afterWait(ctx, left)
 	}
 	r.waits, r.conflicts, r.strips = 0, 0, 0
-	if len(deletes) == len(wave) {
-		r.readAt, r.drained = time.Time{}, true
+	if len(deletes) == len(attempts) && r.planner.only == nil {
+		r.due = touchedKinds
 	}
 	return goOn, nil
 }
@@ -285,6 +272,10 @@ func (r *run) reportProgress(accepted []attempt) {
 
 // finish ends a run in which a fresh pass has found nothing to delete but the identity's own access.
 func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (outcome, error) {
+	if r.fresh == noKind {
+		r.due = touchedKinds
+		return goOn, nil
+	}
 	if block := BlockOf(verdicts); block != nil {
 		return blocked(verdicts, *block), nil
 	}
@@ -295,7 +286,11 @@ func (r *run) finish(ctx context.Context, verdicts, access []plan.Verdict) (outc
 		// What made an object during the removal may be about to make it again.
 		r.sawNewcomer = false
 		pace.Sleep(ctx, settleTime)
-		r.readAgain()
+		r.due = everyKind
+		return goOn, nil
+	}
+	if r.readAt.IsZero() || (len(access) > 0 && r.fresh != everyKind) {
+		r.due = everyKind
 		return goOn, nil
 	}
 	if len(access) == 0 {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -22,7 +23,8 @@ import (
 	"inventoryd.dev/inventoryd/sync/observe"
 )
 
-// Save returns once manifests are durable. It is called from several goroutines.
+// Save returns once manifests are durable. Given none, it fails if it is sure to with some.
+// It is called from several goroutines.
 type Save func(context.Context, []undo.Manifest) error
 
 // errCannotSave is for a failure of Save, as opposed to one of the target.
@@ -90,23 +92,40 @@ func (s *saver) saveAll(ctx context.Context, deletes []*plan.Verdict, goes func(
 			wanted[v.UID], takenBy[v.UID] = v.Live, append(takenBy[v.UID], v.UID)
 		}
 	}
-	readings, b := planReadings(s.session, s.rules, wanted), &batch{saver: s}
-	failures := make([]error, len(readings))
-	inParallel(len(readings), func(i int) { failures[i] = b.read(ctx, readings[i]) })
-	unread = map[string]error{}
-	for i, failure := range failures {
-		if errors.Is(failure, errCannotSave) {
-			return nil, failure
+	var batch []undo.Manifest
+	var size int
+	var failure error
+	failed, err := s.session.Manifests(ctx, slices.Collect(maps.Values(wanted)), s.rules, func(m *model.Meta, resourceVersion string, item []byte) {
+		if failure != nil {
+			return
 		}
-		for uid := range readings[i].objects {
-			for _, taker := range takenBy[uid] {
-				if failure != nil {
-					unread[taker] = fmt.Errorf("read the manifest of %s for undo: %w", wanted[uid].Ref(), failure)
-				}
-			}
+		batch, size = append(batch, undo.ManifestOf(m, s.session.ID, resourceVersion, item)), size+len(item)
+		if size >= batchSize {
+			failure = s.flush(ctx, batch)
+			batch, size = nil, 0
+		}
+	})
+	if err != nil || failure != nil {
+		return nil, cmp.Or(err, failure)
+	}
+	unread = map[string]error{}
+	for uid, err := range failed {
+		for _, taker := range takenBy[uid] {
+			unread[taker] = fmt.Errorf("read the manifest of %s for undo: %w", wanted[uid].Ref(), err)
 		}
 	}
-	return unread, s.flush(ctx, b.manifests)
+	return unread, s.flush(ctx, batch)
+}
+
+// check tells whether manifests could be saved now.
+func (s *saver) check(ctx context.Context) error {
+	if s == nil {
+		return nil
+	}
+	if err := s.save(ctx, nil); err != nil {
+		return fmt.Errorf("%w; %w", err, errCannotSave)
+	}
+	return nil
 }
 
 // saveOrFail is saveAll for deletes that go together or not at all.
@@ -142,47 +161,6 @@ func takenAlong(v *plan.Verdict, goes func(uid string) bool) (taken []*model.Met
 		}
 		at = taken[i]
 	}
-}
-
-// batch collects manifests from several readings.
-type batch struct {
-	*saver
-	adding    sync.Mutex
-	manifests []undo.Manifest
-	size      int
-}
-
-// read also finds an object that has lost the label by which it was looked for.
-func (b *batch) read(ctx context.Context, r reading) error {
-	found := map[string]bool{}
-	err := b.session.Conn.EachRaw(ctx, r.kind, r.namespace, r.options, func(body json.RawMessage) error {
-		var o struct {
-			Metadata struct{ UID, ResourceVersion string }
-		}
-		if err := json.Unmarshal(body, &o); err != nil || r.objects[o.Metadata.UID] == nil {
-			return err
-		}
-		found[o.Metadata.UID] = true
-		return b.add(ctx, undo.ManifestOf(r.objects[o.Metadata.UID], b.session.ID, o.Metadata.ResourceVersion, body))
-	})
-	for uid, m := range r.objects {
-		if err == nil && !found[uid] && r.options.LabelSelector != "" && b.session.Cached(uid) != nil {
-			err = b.read(ctx, readingOf(m))
-		}
-	}
-	return err
-}
-
-func (b *batch) add(ctx context.Context, m undo.Manifest) error {
-	b.adding.Lock()
-	defer b.adding.Unlock()
-	b.manifests, b.size = append(b.manifests, m), b.size+len(m.Body)
-	if b.size < batchSize {
-		return nil
-	}
-	full := b.manifests
-	b.manifests, b.size = nil, 0
-	return b.flush(ctx, full)
 }
 
 // saveLatest saves an object as it is now, and returns that version, or nil if the object has gone.

@@ -28,17 +28,25 @@ type attempt struct {
 // the later intents are still being written.
 const chunk = 256
 
-// sendAll deletes the objects in parallel, each after its intent is durable.
-func (r *run) sendAll(ctx context.Context, attempts []attempt) error {
-	// What was refused before is tried as a dry run first, so that retries write no events.
-	inParallel(len(attempts), func(i int) {
-		if a := &attempts[i]; a.Intent != nil && a.Intent.Failure != "" {
-			if answer, err := send(ctx, r.tracker.Conn, a.Live, a.Orphan, true); answer == Refused {
-				a.answer, a.err = answer, err
-			}
+// tryAsDryRun answers for the objects whose DELETE has failed before and would again, so that retries write no events.
+func (r *run) tryAsDryRun(ctx context.Context, attempts []attempt) {
+	var again []*attempt
+	for i := range attempts {
+		a := &attempts[i]
+		if a.Intent != nil && (a.Intent.Failure != "" || (r.readAt.IsZero() && !a.Live.Terminating)) {
+			again = append(again, a)
+		}
+	}
+	inParallel(len(again), func(i int) {
+		a := again[i]
+		if answer, err := send(ctx, r.tracker.Conn, a.Live, a.Orphan, true); answer == Refused || answer == Failed {
+			a.answer, a.err = answer, err
 		}
 	})
+}
 
+// sendAll deletes the objects in parallel, each after its manifest and its intent are durable.
+func (r *run) sendAll(ctx context.Context, attempts []attempt) error {
 	if err := r.saveWave(ctx, attempts); err != nil {
 		return err
 	}
@@ -175,12 +183,16 @@ func (r *run) sendOne(ctx context.Context, a *attempt) {
 	}
 }
 
+// needsNoDelete is true of an object that is on its way out. Another DELETE could only undo an earlier one's policy.
+func needsNoDelete(m *model.Meta, orphan bool) bool {
+	return m.Terminating && (!orphan || slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents))
+}
+
 func (r *run) delete(ctx context.Context, m *model.Meta, orphan bool) (Answer, error) {
-	orphaning := slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents)
-	if m.Terminating && (!orphan || orphaning) {
-		return Accepted, nil // another DELETE could only undo an earlier one's policy
+	if needsNoDelete(m, orphan) {
+		return Accepted, nil
 	}
-	if orphan && m.Is(model.CRD) && !orphaning {
+	if orphan && m.Is(model.CRD) && !slices.Contains(m.Finalizers, metav1.FinalizerOrphanDependents) {
 		// A CRD's DELETE ignores the policy, but Kubernetes heeds the finalizer that the policy stands for.
 		err := Patch(ctx, r.tracker.Conn, m, map[string]any{"finalizers": append(slices.Clone(m.Finalizers), metav1.FinalizerOrphanDependents)})
 		if answer := answerTo(err); answer == Refused || answer == Failed {
@@ -189,6 +201,10 @@ func (r *run) delete(ctx context.Context, m *model.Meta, orphan bool) (Answer, e
 		return Conflict, nil // the DELETE is for the next version
 	}
 	answer, err := send(ctx, r.tracker.Conn, m, orphan, false)
+	// Kubernetes answers for its own kinds in time, if only to say that a webhook has not.
+	if errors.Is(err, context.DeadlineExceeded) && m.Kind.Builtin {
+		r.cutOff(err)
+	}
 	if ctx.Err() == nil {
 		r.count(answer)
 	}

@@ -133,6 +133,17 @@ func (x *Index) OfKind(kind model.GroupKind, namespace string) iter.Seq[*model.M
 	}
 }
 
+// Count is the number of objects that OfKind yields.
+func (x *Index) Count(kind model.GroupKind, namespace string) (n int) {
+	if namespace != "" {
+		return len(x.byName[kind][namespace])
+	}
+	for _, named := range x.byName[kind] {
+		n += len(named)
+	}
+	return n
+}
+
 // InNamespace returns what a namespace holds.
 func (x *Index) InNamespace(name string) (found []*model.Meta) {
 	for _, namespaces := range x.byName {

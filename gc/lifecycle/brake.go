@@ -79,3 +79,13 @@ func (p *pass) tellBrake(before model.ClusterState) {
 		p.ctl.events.Event(p.orders.tc, corev1.EventTypeWarning, v1alpha1.ConditionMassRemoval, phase.BrakeEngaged)
 	}
 }
+
+// forget keeps a recent loss, which still counts.
+func (b *brake) forget(key model.Key, now model.Instant) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	delete(b.held, key)
+	if b.fleet[key].LostAt.Add(phase.BrakeWindow) < now {
+		delete(b.fleet, key)
+	}
+}

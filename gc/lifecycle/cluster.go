@@ -28,6 +28,8 @@ type cluster struct {
 	// reconciled is true once a whole pass has ended, and stopped is closed once the goroutine has.
 	reconciled atomic.Bool
 	stopped    chan struct{}
+	// wanted is when someone last asked for it. The controller's lock guards it.
+	wanted time.Time
 
 	journal   journal
 	orders    orders
@@ -56,7 +58,7 @@ const longestRetry = 10 * time.Second
 func newCluster(ctl *Controller, key model.Key) *cluster {
 	c := &cluster{
 		ctl: ctl, key: key, log: ctl.Log.With("cluster", key.String()), stopped: make(chan struct{}),
-		inbox:     inbox{woken: pace.NewSignal(), commands: make(chan *command, 16)},
+		inbox:     inbox{woken: pace.NewSignal(), nudges: pace.NewSignal(), commands: make(chan *command, 16)},
 		journal:   journal{store: ctl.Store, key: key},
 		orders:    orders{lastGiven: time.Now()},
 		status:    statusWriter{ctl: ctl, key: key},
@@ -64,6 +66,7 @@ func newCluster(ctl *Controller, key model.Key) *cluster {
 		trouble:   pace.Backoff{First: 50 * time.Millisecond, Longest: longestRetry},
 		restores:  ctl.restores.Load(),
 	}
+	_, c.journal.unchecked = ctl.inherited.LoadAndDelete(key)
 	c.anchors = &anchor.Watcher{Open: ctl.OpenHome, OnChange: c.inbox.wake, OnArrival: c.inbox.interrupt}
 	c.grants = ctl.broker.For(key, func(withdrawn bool) {
 		if withdrawn {
@@ -85,18 +88,35 @@ func (c *cluster) run(ctx context.Context) {
 			sub.Close()
 		}
 		c.disconnect()
+		c.orders.stopFollowing()
 	}()
-	for next := resync; ctx.Err() == nil; {
+	next, mayRest := time.NewTimer(resync), false
+	defer next.Stop()
+	for ctx.Err() == nil {
 		var cmd *command
 		select {
 		case <-ctx.Done():
 			return
 		case <-c.inbox.woken:
-		case <-time.After(next):
 		case cmd = <-c.inbox.commands:
+		case <-c.inbox.nudges:
+			c.inbox.nudged.Store(false) // first, so that a change during the check nudges again
+			if c.inStalemate() {
+				continue
+			}
+			c.inbox.nudged.Store(true)
+		case <-next.C:
+			if mayRest && c.ctl.retire(c) {
+				return
+			}
 		}
-		next = c.reconcile(ctx, cmd)
+		p := c.reconcile(ctx, cmd)
 		c.reconciled.Store(true)
+		mayRest = p.mayRest()
+		if mayRest {
+			p.within(lingerTime)
+		}
+		next.Reset(p.next)
 	}
 }
 

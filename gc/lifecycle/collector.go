@@ -12,6 +12,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
 )
 
 // collector runs a cluster's executor on a goroutine of its own, so that the
@@ -21,14 +22,19 @@ type collector struct {
 	// ended is kept until a step that has taken it in is committed.
 	ended *runResult
 
-	backoff         pace.Backoff
-	endedAt, nextAt time.Time
+	backoff pace.Backoff
+	// failingSince is when the first of the runs ended that have failed in a row.
+	failingSince, endedAt, nextAt time.Time
+	stalemate                     *stalemate
 }
 
 type run struct {
 	cancel context.CancelFunc
 	done   chan struct{}
 	began  time.Time
+	// fence and tracker are those that it began with.
+	fence   context.Context
+	tracker *observe.Tracker
 	// advanced is true once a retry has deleted something.
 	advanced atomic.Bool
 	runResult
@@ -76,7 +82,18 @@ func (c *collector) harvest() {
 	}
 	c.endedAt = time.Now()
 	if r.sweep || r.err != nil || r.Blocked != nil {
-		c.nextAt = c.endedAt.Add(c.backoff.Fail())
+		if c.backoff.Failures() == 0 {
+			c.failingSince = c.endedAt
+		}
+		delay := c.backoff.Fail()
+		if r.Blocked != nil && delay > pace.Relaxed(0) {
+			delay = max(delay, pace.Relaxed(time.Since(c.failingSince)))
+		}
+		c.nextAt = c.endedAt.Add(delay)
+	}
+	c.stalemate = nil
+	if len(r.Terminating) > 0 && !r.sweep {
+		c.stalemate = &stalemate{fence: r.fence, tracker: r.tracker, objects: r.Terminating, remaining: len(r.Verdicts)}
 	}
 	if !errors.Is(r.err, errNoPermit) {
 		c.ended = &r.runResult
@@ -115,18 +132,21 @@ func (c *collector) pace(wanted, nudged bool) {
 	if !wanted {
 		c.startAfresh()
 	}
-	if soon := c.endedAt.Add(time.Second); nudged && soon.Before(c.nextAt) {
+	if soon := c.endedAt.Add(pace.Relaxed(c.endedAt.Sub(c.failingSince) / 6)); nudged && soon.Before(c.nextAt) {
 		c.nextAt = soon
 	}
 }
 
 func (c *collector) startAfresh() {
 	c.backoff.Reset()
-	c.nextAt = time.Time{}
+	c.nextAt, c.stalemate = time.Time{}, nil
 }
 
 // collect is the effect of that name.
 func (p *pass) collect() {
+	if s := p.collector.stalemate; s != nil && s.tracker == p.tracker() && p.inStalemate() {
+		return
+	}
 	state := p.journal.state
 	options := collect.Options{StripFinalizers: state.Request != nil && state.Request.StripFinalizers}
 	if state.Phase == model.Blocked {
@@ -146,7 +166,7 @@ func (p *pass) startRun(planner collect.Planner, options collect.Options) {
 		return
 	}
 	ctx, cancel := context.WithCancel(p.fenced)
-	r := &run{cancel: cancel, done: make(chan struct{}), began: time.Now(), runResult: runResult{sweep: p.journal.state.Phase.Ended()}}
+	r := &run{cancel: cancel, done: make(chan struct{}), began: time.Now(), fence: p.fenced, tracker: planner.Tracker, runResult: runResult{sweep: p.journal.state.Phase.Ended()}}
 	c := p.cluster
 	options.BeforeRevoke, options.Save = c.beforeRevoke, p.save()
 	if options.Started != 0 {

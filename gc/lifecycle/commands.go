@@ -47,11 +47,11 @@ func (c *Controller) await(ctx context.Context, key model.Key) (*cluster, error)
 			started = true
 		default:
 		}
-		switch cl := c.cluster(key); {
-		case cl == nil && started && !c.wasNeverTracked(key):
+		switch cl := c.want(key); {
+		case cl == nil && started && !c.isAtRest(key):
 			return nil, failure(ErrNotFound, "there is no cluster %s", key)
 		case cl == nil && started:
-			c.wake(key, true) // the monitor has only just made its inventory
+			c.wake(key, true)
 		case cl != nil && cl.reconciled.Load():
 			return cl, nil
 		}
@@ -62,9 +62,20 @@ func (c *Controller) await(ctx context.Context, key model.Key) (*cluster, error)
 	return nil, failure(ErrUnavailable, "inventoryd has not taken up %s yet: it is starting, or waits for its Lease", key)
 }
 
-func (c *Controller) wasNeverTracked(key model.Key) bool {
+// want returns a cluster, or nil, and keeps its goroutine from ending just now.
+func (c *Controller) want(key model.Key) *cluster {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	cl := c.clusters[key]
+	if cl != nil {
+		cl.wanted = time.Now()
+	}
+	return cl
+}
+
+func (c *Controller) isAtRest(key model.Key) bool {
 	stored, _ := store.Get(c.Store, func(tx *store.Tx) *model.Cluster { return tx.Cluster(key) })
-	return stored != nil && stored.Resource == ""
+	return stored != nil && atRest(stored)
 }
 
 // command is a phase.Command on its way to a cluster's goroutine.

@@ -32,6 +32,9 @@ func (p *pass) conditions() []metav1.Condition {
 			conditions = append(conditions, unreadableCondition(denied, failing))
 		}
 	}
+	if doubt := p.seen.Policy.Doubt; doubt != "" && !p.journal.state.Phase.Ended() {
+		conditions = append(conditions, condition(v1alpha1.ConditionPolicyUnresolved, true, "HoldsRemoval", doubt))
+	}
 	if len(p.faults) > 0 {
 		reason := "MatchesNothing"
 		if p.seen.InvalidSafeguard != "" {
@@ -104,6 +107,8 @@ func (p *pass) ready() metav1.Condition {
 		return not(state.Cause.ConditionReason(), p.whyPending())
 	case state.Phase != model.Active:
 		return not(cmp.Or(state.Cause.ConditionReason(), "Starting"), state.Message)
+	case p.seen.Policy.Doubt != "":
+		return not(v1alpha1.ConditionPolicyUnresolved, p.seen.Policy.Doubt)
 	case errors.Is(unreachable, kube.ErrOtherCluster):
 		return not("TargetChanged", unreachable.Error())
 	case unreachable != nil && secret != nil && !secret.Usable:

@@ -25,6 +25,7 @@ import (
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/policy"
 	"inventoryd.dev/inventoryd/gc/roster"
 	"inventoryd.dev/inventoryd/gc/undo"
 	"inventoryd.dev/inventoryd/internal/kube"
@@ -62,18 +63,22 @@ type Config struct {
 type Controller struct {
 	Config
 	resources resources
+	policies  *policy.Policies
 	broker    *access.Broker
 	events    record.EventRecorder
 	// home keeps the catalog by which anchors are resolved.
-	home  *observe.Session
-	lease lease
-	brake brake
+	home      *observe.Session
+	lease     lease
+	leftovers leftovers
+	brake     brake
 
 	started chan struct{}
 	// restores counts the signs that inventoryd's own API server has gone back in time.
 	restores atomic.Int64
 	// unchecked counts the stored clusters that have yet to be held against their TrackedClusters, and the start.
 	unchecked atomic.Int64
+	// inherited holds the keys of those clusters, until each has been taken up.
+	inherited sync.Map
 
 	mu       sync.RWMutex
 	ctx      context.Context
@@ -87,6 +92,7 @@ func New(config Config) (*Controller, error) {
 		Config: config, started: make(chan struct{}), clusters: map[model.Key]*cluster{},
 		broker: &access.Broker{Home: config.Home, Namespace: config.Namespace, Namespaces: config.Namespaces, ObserveOnly: config.ObserveOnly},
 	}
+	c.leftovers.asked = map[model.Key]time.Time{}
 	c.lease.onChange = c.wakeAll
 	c.Hub.OnWentBack(func(id string) {
 		if id == c.HomeID {
@@ -117,6 +123,12 @@ func (c *Controller) Run(ctx context.Context) error {
 	for _, informer := range c.resources.informers {
 		c.running.Go(func() { informer.RunWithContext(ctx) })
 	}
+	c.running.Go(func() { c.policies.Run(ctx) })
+	select {
+	case <-c.policies.Answered():
+	case <-ctx.Done():
+		return nil
+	}
 	// No cluster starts before all are known that can be: any of them may have a say in its objects.
 	for _, informer := range c.resources.informers {
 		select {
@@ -129,6 +141,7 @@ func (c *Controller) Run(ctx context.Context) error {
 	if err := c.start(ctx); err != nil {
 		return fmt.Errorf("read the clusters in the store: %w", err)
 	}
+	c.running.Go(func() { c.tendLeftovers(ctx) })
 	c.saveCursors(ctx)
 	return nil
 }
@@ -138,9 +151,15 @@ func (c *Controller) start(ctx context.Context) error {
 	c.unchecked.Add(1)
 	err := c.Store.View(func(tx *store.Tx) error {
 		for cluster := range tx.Clusters("", model.Key{}) {
+			// After a restore, even one at rest has to be held against its TrackedCluster.
+			if atRest(cluster) && !c.Store.Restored() {
+				c.leftovers.add(cluster.Key)
+				continue
+			}
 			stored[cluster.Key] = cluster.ClusterState
 			if cluster.Resource != "" {
 				c.unchecked.Add(1)
+				c.inherited.Store(cluster.Key, true)
 			}
 		}
 		return nil
@@ -227,6 +246,7 @@ func (c *Controller) wake(key model.Key, create bool) {
 		c.running.Go(func() { cl.run(c.ctx) })
 	}
 	if cl != nil {
+		cl.wanted = time.Now()
 		cl.inbox.interrupt()
 	}
 }
@@ -275,7 +295,7 @@ func (c *Controller) Snapshot(key model.Key) *Snapshot {
 	return nil
 }
 
-// Keys returns the clusters that have a TrackedCluster of this shard or an inventory here.
+// Keys returns the clusters of this shard that are not at rest.
 func (c *Controller) Keys() []model.Key {
 	keys := c.resources.standInKeys()
 	for _, cl := range c.all() {

@@ -11,8 +11,9 @@ import (
 
 // inbox is how other goroutines reach a cluster's.
 type inbox struct {
-	woken    pace.Signal
-	commands chan *command
+	// nudges is woken for news that may turn out to be none.
+	woken, nudges pace.Signal
+	commands      chan *command
 	// attentive is true in the phases in which a change to an object matters, and nudged once there has been one.
 	attentive, nudged atomic.Bool
 
@@ -51,6 +52,6 @@ func (i *inbox) nudge() {
 		return
 	}
 	if already := i.nudged.Swap(true); !already {
-		time.AfterFunc(300*time.Millisecond, i.wake)
+		time.AfterFunc(300*time.Millisecond, i.nudges.Raise)
 	}
 }

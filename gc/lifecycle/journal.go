@@ -31,7 +31,7 @@ func (j *journal) load() error {
 	if err != nil {
 		return err
 	}
-	j.loaded, j.state, j.seq, j.unchecked = true, cluster.ClusterState, cluster.StateSeq, cluster.Resource != ""
+	j.loaded, j.state, j.seq = true, cluster.ClusterState, cluster.StateSeq
 	return nil
 }
 

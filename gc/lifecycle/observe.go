@@ -151,6 +151,10 @@ func (p *pass) refresh(ctx context.Context) error {
 		return nil
 	}
 	p.checkSpec(ctx)
+	p.seen.Attended, err = p.attended(cluster)
+	if err != nil {
+		return err
+	}
 	p.seen.Rejoined, err = p.rejoined(cluster)
 	return err
 }

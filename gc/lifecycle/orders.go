@@ -18,6 +18,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -28,6 +29,9 @@ type orders struct {
 	// spec is the one in force or, with no tc, the last that was.
 	spec    v1alpha1.Spec
 	refusal *access.Refusal
+	// policy is the one in force, or nil. namespace follows the labels that it may be chosen by.
+	policy    *v1alpha1.RemovalPolicy
+	namespace *observe.Follower
 	// restores is the controller's count from before tc was read.
 	restores int64
 
@@ -51,7 +55,7 @@ func (p *pass) readOrders(ctx context.Context) error {
 			return err
 		}
 	}
-	o.tc, o.spec, o.refusal = nil, v1alpha1.Spec{}, nil
+	o.tc, o.spec, o.refusal, o.policy = nil, v1alpha1.Spec{}, nil, nil
 	p.seen.FromBackup = p.journal.unchecked && p.ctl.Store.Restored()
 	if tc != nil {
 		p.seen.Resource = string(tc.UID)
@@ -64,8 +68,9 @@ func (p *pass) readOrders(ctx context.Context) error {
 	case !p.ctl.handles(tc) || p.handledElsewhere(ctx, tc):
 		p.seen.Orders = phase.OrdersReassigned
 	default:
-		return p.takeOrders(tc)
+		return p.takeOrders(ctx, tc)
 	}
+	o.stopFollowing()
 	return p.recallSpec()
 }
 
@@ -92,13 +97,13 @@ func (p *pass) recallSpec() error {
 	return err
 }
 
-func (p *pass) takeOrders(tc *v1alpha1.TrackedCluster) error {
+func (p *pass) takeOrders(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
 	o := &p.orders
 	o.tc, p.seen.Orders, p.seen.Hold = tc, phase.OrdersGiven, describeHolds(tc)
 	o.lastGiven = time.Now()
 	p.seen.Status = p.status.compare(tc, &p.journal)
 	p.seen.ServerRestored = o.restores != p.restores || p.status.wentBack(tc)
-	spec, err := preset.Resolve(tc)
+	spec, err := p.resolve(ctx, tc)
 	if err != nil {
 		o.refusal = &access.Refusal{Reason: access.InvalidSpec, Message: err.Error()}
 		err := p.recallSpec()
@@ -149,7 +154,7 @@ func (p *pass) confirmOrders(ctx context.Context) error {
 		p.inbox.wake()
 		return errOrdersChanged
 	}
-	return nil
+	return confirmPolicy(ctx, p.ctl.policies, p.orders.policy)
 }
 
 // recheck is the effect of that name.
@@ -227,6 +232,9 @@ func (p *pass) describeSpec() phase.Spec {
 		GracePeriod: spec.GracePeriod(), StuckAfter: removal.StuckAfter.Or(v1alpha1.DefaultStuckAfter),
 	}
 	s.CanMove, s.OwnTeardown = preset.TraitsOf(spec.Anchors)
+	if tc := p.orders.tc; tc != nil && tc.Discovered() && p.grants.Trusted() {
+		s.ExpireAfter = new(removal.ExpireAfter.Or(v1alpha1.DefaultExpireAfter))
+	}
 	if removal.AbandonAfter != "" {
 		s.AbandonAfter = new(removal.AbandonAfter.Or(0))
 	}

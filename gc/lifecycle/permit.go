@@ -11,6 +11,7 @@ import (
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/collect"
+	"inventoryd.dev/inventoryd/gc/policy"
 	"inventoryd.dev/inventoryd/gc/roster"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -36,6 +37,8 @@ type removalPermit struct {
 	leasePermit
 	resources *resources
 	tc        *v1alpha1.TrackedCluster
+	policies  *policy.Policies
+	policy    *v1alpha1.RemovalPolicy
 	// storeID and sequence are the status's, as it was last written.
 	storeID  string
 	sequence int64
@@ -58,6 +61,7 @@ func (p *pass) permit() collect.Permit {
 	state := p.journal.state
 	return &removalPermit{
 		leasePermit: leasePermit{&p.ctl.lease}, resources: &p.ctl.resources, tc: p.orders.tc, storeID: p.ctl.Store.ID(), sequence: p.status.written,
+		policies: p.ctl.policies, policy: p.orders.policy,
 		anchors: p.anchorReader(), doomed: p.sighting.Live(), crdMatters: state.Anchoring != model.Unseen && !state.Phase.Ended(),
 		awaited: p.awaitedReader(), anchorsRead: p.sighting.At, ordersRead: p.rechecked,
 	}
@@ -70,6 +74,7 @@ func (p *removalPermit) Confirm(ctx context.Context) error {
 	}
 	if time.Since(p.ordersRead) > justRead {
 		g.Go(func() error { return p.checkOrders(ctx) })
+		g.Go(func() error { return confirmPolicy(ctx, p.policies, p.policy) })
 		g.Go(func() error { return p.checkAwaited(ctx) })
 	}
 	if err := g.Wait(); err != nil {

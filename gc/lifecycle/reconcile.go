@@ -48,8 +48,8 @@ type pass struct {
 const resync = 10 * time.Minute
 
 // reconcile brings the cluster in line with its orders, its anchors and the
-// clock, and then carries out cmd, if there is one. It returns how soon to come again.
-func (c *cluster) reconcile(ctx context.Context, cmd *command) time.Duration {
+// clock, and then carries out cmd, if there is one.
+func (c *cluster) reconcile(ctx context.Context, cmd *command) *pass {
 	p := &pass{cluster: c, fenced: c.inbox.untilInterrupt(ctx), target: targetState{err: errNotConnected}, next: wait.Jitter(resync, 0.2)}
 	p.recorded, p.nudged = map[phase.Effect]bool{}, c.inbox.nudged.Swap(false)
 	if err := c.ctl.lease.err(); err != nil {
@@ -57,7 +57,7 @@ func (c *cluster) reconcile(ctx context.Context, cmd *command) time.Duration {
 		p.sighting.Err, p.target.err = err, err
 		p.runSubReconcilers(ctx)
 		cmd.reply(failure(ErrUnavailable, "%v", err))
-		return p.next
+		return p
 	}
 	refusal, err := p.advance(ctx, cmd)
 	if err != nil && ctx.Err() == nil {
@@ -74,7 +74,7 @@ func (c *cluster) reconcile(ctx context.Context, cmd *command) time.Duration {
 	} else {
 		c.trouble.Reset()
 	}
-	return p.next
+	return p
 }
 
 // advance returns why the command was not carried out, and what could not be read or recorded.
@@ -151,6 +151,9 @@ func (p *pass) step(ctx context.Context, command phase.Command, events []model.E
 	}
 	p.consume(ended)
 	p.tellBrake(before)
+	if before.PolicyFixed && (!p.result.State.PolicyFixed || p.result.State.Policy != before.Policy) {
+		p.inbox.interrupt() // the spec in force may be another
+	}
 	if p.result.State.Tracking > before.Tracking {
 		p.inbox.wake() // the next pass gives the credentials up, or takes up a TrackedCluster that has replaced this one
 	}
@@ -194,6 +197,9 @@ func (p *pass) act(ctx context.Context) error {
 		p.deleteAnchors()
 	} else {
 		p.deleting = tries{}
+	}
+	if result.Has(phase.Expire) {
+		p.expire()
 	}
 	if result.Has(phase.Disconnect) {
 		p.hangUp()

@@ -44,7 +44,9 @@ func (p *pass) writes(ctx context.Context, ended *runResult) (writes []func(*sto
 				return p.evicted == "" || p.orders.spec.Remote() || v.Namespace != p.evicted
 			})
 		case phase.LeakUnswept:
-			verdicts, err = p.untracked(ctx, func(v plan.Verdict) bool { return v.Action == model.Delete && !v.Leaked() })
+			verdicts, err = p.untracked(ctx, func(v plan.Verdict) bool {
+				return v.Action == model.Delete && !v.Leaked() && (v.Stay == nil || v.Stay.Revisit)
+			})
 		case phase.LeakUnapproved:
 			var spared map[string]bool
 			verdicts, spared, err = p.unapproved(ctx)

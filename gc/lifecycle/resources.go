@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/gc/policy"
 	"inventoryd.dev/inventoryd/gc/roster"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -61,6 +62,10 @@ func (c *Controller) makeInformers() error {
 		return err
 	}
 	r.client = client
+	c.policies, err = policy.Follow(client, c.Namespace, c.wakeAll)
+	if err != nil {
+		return err
+	}
 	namespaces := c.Namespaces
 	if len(namespaces) == 0 {
 		namespaces = []string{corev1.NamespaceAll}

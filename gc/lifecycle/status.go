@@ -117,7 +117,7 @@ func (w *statusWriter) remember(sequence int64) {
 func (w *statusWriter) write(ctx context.Context, tc *v1alpha1.TrackedCluster, j *journal, conditions []metav1.Condition) (*v1alpha1.TrackedCluster, error) {
 	state := &j.state
 	status := &v1alpha1.Status{
-		Phase: string(state.Phase), Incarnation: state.Incarnation, TargetID: state.Target, AnchorUIDs: state.AnchorUIDs, ObservedGeneration: tc.Generation,
+		Phase: string(state.Phase), Policy: state.Policy, Incarnation: state.Incarnation, TargetID: state.Target, AnchorUIDs: state.AnchorUIDs, ObservedGeneration: tc.Generation,
 		Installation: w.ctl.Namespace, StoreID: w.ctl.Store.ID(), Sequence: int64(j.seq), Releases: state.Releases,
 	}
 	if state.RemoveAt != 0 {
@@ -174,10 +174,10 @@ func (p *pass) publish(ctx context.Context) {
 	p.writeStatus(ctx, p.conditions())
 }
 
-// publishPhase says at once that a removal has ended, with all else as it was.
+// publishPhase says at once that a removal has ended or is blocked, with all else as it was.
 func (p *pass) publishPhase(ctx context.Context) {
 	last := p.snapshot.Load()
-	if !p.journal.state.Phase.Ended() || last.Phase.Ended() {
+	if now := p.journal.state.Phase; now == last.Phase || (!now.Ended() && now != model.Blocked) {
 		return
 	}
 	next := *last

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"inventoryd.dev/inventoryd/gc/collect"
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/gc/plan"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 	"inventoryd.dev/inventoryd/store"
 )
@@ -55,7 +57,8 @@ func (p *pass) review(ctx context.Context) error {
 	case deletes && p.result.Has(phase.Sweep):
 		p.startRun(planner, collect.Options{})
 	case removed && slices.ContainsFunc(verdicts, func(v plan.Verdict) bool { return v.Action == model.Keep && v.Term != plan.ForGood }):
-		p.retry() // what keeps them is foreign, and no hook tells of its changes
+		// What keeps them is foreign, and no hook tells of its changes.
+		p.within(pace.Relaxed(time.Duration(p.ctl.Store.Now() - p.journal.state.EndedAt)))
 	}
 	return nil
 }

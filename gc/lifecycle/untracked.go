@@ -7,6 +7,7 @@ import (
 
 	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -22,7 +23,7 @@ func (p *pass) observeUntracked(ctx context.Context) error {
 	handedOff := state.Tracking == model.HandedOff || p.seen.Orders == phase.OrdersReassigned
 	justNow := state.Tracking == model.Tracked || (handedOff && state.Tracking != model.HandedOff)
 	marked := state.Request != nil || state.Marks != model.AsRequested
-	watches := !handedOff && p.usesOwnIdentity() && cluster.Remaining() > 0
+	watches := !handedOff && p.usesOwnIdentity() && cluster.Remaining() > 0 && !state.Phase.Ended()
 	switch {
 	case state.Resource == "":
 		return nil
@@ -53,7 +54,7 @@ var errNoCredential = &access.Refusal{Reason: access.NotGranted, Message: "it ha
 // lookForEviction is for anchors that inventoryd may no longer read. They are
 // gone all the same once the namespace that held them all is.
 func (p *pass) lookForEviction(ctx context.Context) {
-	p.within(min(max(time.Second, time.Since(p.orders.lastGiven)/10), 5*time.Minute))
+	p.within(pace.Relaxed(time.Since(p.orders.lastGiven)))
 	reader := p.anchorReader()
 	var namespaces []string
 	for i := range reader.Specs {

@@ -9,8 +9,9 @@ import (
 // The terms of a mass removal.
 const (
 	// BrakeGrace is the shortest grace period that counts. Whoever chose less expects clusters to come and go.
-	BrakeGrace  = time.Hour
-	brakeWindow = 10 * time.Minute
+	BrakeGrace = time.Hour
+	// BrakeWindow is the time within which losses count together.
+	BrakeWindow = 10 * time.Minute
 	// So many losses are a mass removal in any fleet, and fewest are if they are most of it.
 	brakeAlways, brakeFewest = 25, 10
 )
@@ -36,7 +37,7 @@ func MassRemoval(fleet map[model.Key]Standing) (lost []model.Key) {
 	}
 	others := 0
 	for key, s := range fleet {
-		if s.LostAt != 0 && s.LostAt >= latest.Add(-brakeWindow) {
+		if s.LostAt != 0 && s.LostAt >= latest.Add(-BrakeWindow) {
 			lost = append(lost, key)
 		} else if s.Active {
 			others++

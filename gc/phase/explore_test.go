@@ -157,7 +157,7 @@ func brokenPromise(before *model.ClusterState, in *input, r *Result) string {
 	switch {
 	case deletes && !known:
 		return "a delete while the orders or the anchors are unknown"
-	case deletes && (in.Hold != "" || in.InvalidSafeguard != "" || inDoubt):
+	case deletes && (in.Hold != "" || in.InvalidSafeguard != "" || in.Policy.Doubt != "" || inDoubt):
 		return "a delete under a hold, a broken safeguard or a doubt"
 	case deletes && (in.ObserveOnly || (in.Spec.Manual && after.Approval != model.Approved) || after.Approval == model.Withheld || after.Approval == model.Braked):
 		return "a delete that waits for an approval"
@@ -166,6 +166,8 @@ func brokenPromise(before *model.ClusterState, in *input, r *Result) string {
 	case after.Approval == model.Unasked && after.Phase != model.Active && after.Phase != model.Pending && before.Phase == after.Phase && len(r.Transitions) == 0 &&
 		(before.Approval == model.Braked || (before.Approval == model.Withheld && before.Cause == model.CauseAwaitingApproval)):
 		return "a wait for an approval that ends by itself"
+	case r.Has(Expire) && (!after.Phase.Ended() || !known || live != nil || after.Marks != model.AsRequested):
+		return "an expiry of a cluster that is not over and done with"
 	case (r.Has(Collect) || r.Has(Sweep)) && (live != nil || in.Target.Link != Connected):
 		return "a delete while an anchor lives, or on a target that is not the pinned one"
 	case r.Has(Collect) && (!after.Phase.Removing() || tearingDown), r.Has(Sweep) && after.Phase != model.Removed:

@@ -16,6 +16,7 @@ type Observation struct {
 	// Resource is the UID of the TrackedCluster.
 	Resource string
 	Spec     Spec
+	Policy   Policy
 	// Recheck says how the effect of that name went.
 	Recheck Attempt
 	// Hold describes the holds, and InvalidSafeguard a safeguard that can match nothing.
@@ -46,6 +47,8 @@ type Observation struct {
 	// Remaining and Leaks count the inventory's objects. LastWrite is the system's.
 	Remaining, Leaks int
 	LastWrite        model.Instant
+	// Attended is true if a finished removal has left an object that needs the TrackedCluster: it is to be looked at again, or an operator released it.
+	Attended bool
 }
 
 // Orders says what the TrackedCluster asks for.
@@ -83,8 +86,16 @@ type Spec struct {
 	OwnTeardown bool
 
 	GracePeriod, StuckAfter time.Duration
-	// AbandonAfter is nil for never.
-	AbandonAfter *time.Duration
+	// AbandonAfter and ExpireAfter are nil for never.
+	AbandonAfter, ExpireAfter *time.Duration
+}
+
+// Policy is the RemovalPolicy that is part of the spec in force.
+type Policy struct {
+	// Name is empty if none applies, or Doubt says why that is not known.
+	Name, Doubt string
+	// Deleted is true if the doubt is that the one that was fixed has gone.
+	Deleted bool
 }
 
 // Attempt is how an effect went.

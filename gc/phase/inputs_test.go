@@ -129,24 +129,26 @@ var (
 	unreachable  = variation{"unreachable", func(in *input) {
 		in.Target = Target{Link: Unreachable, Cause: model.CauseUnreachable, Error: "timeout"}
 	}}
-	manual     = variation{"manual", func(in *input) { in.Spec.Manual = true }}
-	observing  = variation{"observe only", func(in *input) { in.ObserveOnly, in.Spec.Protect, in.Spec.Guard = true, false, false }}
-	oneOfMany  = variation{"mass removal", func(in *input) { in.massLoss = true }}
-	finished   = runIs("finished", Run{Progress: Finished})
-	stuck      = runIs("stuck", Run{Progress: Stopped, Cause: model.CauseStuck, Message: "a finalizer"})
-	impatient  = variation{"abandonAfter", func(in *input) { in.Spec.AbandonAfter = new(grace) }}
-	remove     = says("remove", Command{Verb: Remove})
-	removeNow  = says("remove --now", Command{Verb: Remove, Now: true})
-	cancel     = says("cancel", Command{Verb: Cancel})
-	abandon    = says("abandon", Command{Verb: Abandon})
-	refusedTry = says("refused DELETE", Command{Verb: RefusedDelete, Anchor: model.Ref{UID: "first"}})
+	policyDeleted = variation{"policy deleted", func(in *input) { in.Policy = Policy{Doubt: "it is gone", Deleted: true} }}
+	expiring      = variation{"discovered", func(in *input) { in.Spec.ExpireAfter = new(time.Duration(0)) }}
+	manual        = variation{"manual", func(in *input) { in.Spec.Manual = true }}
+	observing     = variation{"observe only", func(in *input) { in.ObserveOnly, in.Spec.Protect, in.Spec.Guard = true, false, false }}
+	oneOfMany     = variation{"mass removal", func(in *input) { in.massLoss = true }}
+	finished      = runIs("finished", Run{Progress: Finished})
+	stuck         = runIs("stuck", Run{Progress: Stopped, Cause: model.CauseStuck, Message: "a finalizer"})
+	impatient     = variation{"abandonAfter", func(in *input) { in.Spec.AbandonAfter = new(grace) }}
+	remove        = says("remove", Command{Verb: Remove})
+	removeNow     = says("remove --now", Command{Verb: Remove, Now: true})
+	cancel        = says("cancel", Command{Verb: Cancel})
+	abandon       = says("abandon", Command{Verb: Abandon})
+	refusedTry    = says("refused DELETE", Command{Verb: RefusedDelete, Anchor: model.Ref{UID: "first"}})
 
 	anchorVariations = []variation{alive, labelled, replaced, moving, finalizing, held, deleted, unwitnessed, moved, kindGone, forgotten, unread, unreadable}
 
 	// dimensions hold the rest. An input takes at most one from each.
 	dimensions = [][]variation{
 		{remove, removeNow, cancel, abandon, refusedTry},
-		{hold, misspelt, {"rejoined", func(in *input) { in.Rejoined = "a newer object" }}},
+		{hold, misspelt, policyDeleted, {"rejoined", func(in *input) { in.Rejoined = "a newer object" }}},
 		{manual, observing, oneOfMany},
 		{awaited, notRechecked, {"recheck fails", func(in *input) { in.Recheck = failsStill }}},
 		{writing, {"nothing left", func(in *input) { in.Remaining = 0 }}},
@@ -169,7 +171,7 @@ var (
 			{"unmarked", func(in *input) { in.Unmarking = succeeded }},
 			{"cannot write to the anchors", func(in *input) { in.Marking, in.Deleting = failsStill, failsStill }},
 		},
-		{impatient, {"protect toggled off", func(in *input) { in.Spec.Protect = false }}},
+		{impatient, expiring, {"protect toggled off", func(in *input) { in.Spec.Protect = false }}},
 		{untracked, ordersAre("refused", OrdersRefused), ordersAre("reassigned", OrdersReassigned), ordersAre("unknown", OrdersUnknown)},
 	}
 )

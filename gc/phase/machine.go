@@ -141,6 +141,21 @@ func (m *machine) noteIdentity() {
 	}
 }
 
+// notePolicy follows the choice of a policy until the anchors have gone.
+func (m *machine) notePolicy() {
+	s := m.s
+	switch {
+	case s.Phase == model.Active || s.Phase == model.Pending:
+		s.PolicyFixed = false
+	case s.PolicyFixed:
+		return
+	}
+	if m.o.Orders == OrdersGiven && m.o.Spec.JSON != "" && m.o.Policy.Doubt == "" {
+		s.Policy = m.o.Policy.Name
+		s.PolicyFixed = s.Phase.Removing() || s.Phase.Ended() || (s.Phase == model.Scheduled && s.Vacated != 0)
+	}
+}
+
 // retireMarks has inventoryd's marks taken off the anchors, if it may have put any on.
 func (m *machine) retireMarks() {
 	s := m.s
@@ -180,6 +195,8 @@ func (m *machine) closedGate() (gate, bool) {
 		return gate{model.CauseUnconfirmed, mayHaveMoved}, true
 	case o.Rejoined != "":
 		return gate{model.CauseUnconfirmed, o.Rejoined}, true
+	case o.Policy.Doubt != "":
+		return gate{model.CausePolicy, o.Policy.Doubt}, true
 	case o.InvalidSafeguard != "":
 		return gate{model.CauseInvalidSpec, o.InvalidSafeguard}, true
 	}

@@ -92,6 +92,8 @@ const (
 	Review           Effect = "Review"
 	ReviewInDoubt    Effect = "ReviewInDoubt"
 	ReviewUnapproved Effect = "ReviewUnapproved"
+	// Expire deletes the TrackedCluster.
+	Expire Effect = "Expire"
 	// Retry asks for another step soon, the later the longer the trouble lasts.
 	Retry Effect = "Retry"
 )

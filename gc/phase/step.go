@@ -33,6 +33,8 @@ func Step(state model.ClusterState, seen Observation, command Command, now model
 		m.holdBack()
 		m.obey(command)
 		m.proceed()
+		m.notePolicy()
+		m.expire()
 	}
 	if m.s.Phase.Ended() && m.s.Marks == model.DeletingAnchors {
 		m.retireMarks()
@@ -252,6 +254,9 @@ func (m *machine) remove(c Command) {
 	shown := s.Phase == model.Blocked && s.Cause == model.CauseUnconfirmed
 	approving := s.Cause == model.CauseAwaitingApproval || s.Approval == model.Braked
 	s.Approval = model.Approved
+	if m.o.Policy.Deleted && (s.Cause == model.CausePolicy || s.Phase.Ended()) {
+		s.Policy = "" // the next observation has a spec without it
+	}
 	switch {
 	case approving:
 	case shown && s.Inventory == model.LacksReleases:
@@ -416,8 +421,10 @@ func (m *machine) collect() {
 		}
 	case o.Awaited != "":
 		m.await(o.Awaited)
-		m.do(Retry)
-		m.wakeAt(m.now.Add(awaitedPoll(s.Phase)))
+		if s.Phase == model.Collecting {
+			m.do(Retry)
+		}
+		m.wakeAt(m.now.Add(m.awaitedPoll()))
 	default:
 		if s.Cause.Gates() {
 			m.resume()
@@ -426,12 +433,12 @@ func (m *machine) collect() {
 	}
 }
 
-// awaitedPoll is how soon to look again at what removal.waitFor names, which is not watched.
-func awaitedPoll(phase model.Phase) time.Duration {
-	if phase == model.Collecting {
+// awaitedPoll is how soon to look again at what removal.waitFor names, which is not watched. The longer it stays, the less often.
+func (m *machine) awaitedPoll() time.Duration {
+	if m.s.Phase == model.Collecting {
 		return time.Second
 	}
-	return 10 * time.Second
+	return min(max(time.Second, time.Duration(m.now-m.s.StartedAt)/10), 5*time.Minute)
 }
 
 // deleteAnchors is for a removal whose protected anchors are still alive.
@@ -497,6 +504,20 @@ func (m *machine) sweep() {
 	}
 }
 
+// expire has a TrackedCluster deleted that discovery made, once nothing more can come of it.
+func (m *machine) expire() {
+	s, o := m.s, m.o
+	unsettled := o.Leaks > 0 || o.Attended || o.Hold != "" || s.Marks != model.AsRequested || (o.Policy.Doubt != "" && !o.Policy.Deleted)
+	if o.Spec.ExpireAfter == nil || !s.Phase.Ended() || !m.vacant() || unsettled || m.Has(Connect) {
+		return
+	}
+	if due := s.EndedAt.Add(*o.Spec.ExpireAfter); m.now < due {
+		m.wakeAt(due)
+	} else {
+		m.do(Expire)
+	}
+}
+
 // untrack: any phase but the last two → Pending, when the TrackedCluster is deleted or goes to another shard.
 // It deletes nothing, and reports the objects as leaks once the cluster has gone.
 func (m *machine) untrack() {
@@ -518,10 +539,10 @@ func (m *machine) untrack() {
 		gone = s.Anchoring != model.Unseen && o.Spec.HasAnchors && !alive && o.Anchors.Departure != KindGone
 	}
 	// A credential ends with the TrackedCluster that it was granted to, once the
-	// guard's policy is off. Only inventoryd's own identity goes on watching.
+	// guard's policy is off. Only inventoryd's own identity goes on watching, and not for a finished cluster.
 	first := s.Tracking != tracking
 	tidies := first && (o.Spec.Guard || o.Target.Link == Connected)
-	watches := o.Spec.OwnIdentity && !o.Spec.Remote && o.Remaining > 0 && (first || gone || o.Leaks > 0)
+	watches := o.Spec.OwnIdentity && !o.Spec.Remote && o.Remaining > 0 && (first || (!s.Phase.Ended() && (gone || o.Leaks > 0)))
 	if tracking == model.HandedOff || s.Access == model.Revoked || (!tidies && !watches) {
 		m.do(Disconnect)
 	} else if !m.connected() {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -85,6 +86,7 @@ func TestHasItGone(t *testing.T) {
 		"one of many refused DELETEs":    {"protected", []moment{{alive}, {alive, refusedTry}, {labelled, oneOfMany}, wait, {labelled}}, model.Blocked, model.CauseMassRemoval, ""},
 		"that an operator lets go":       {"plain", []moment{{alive}, {deleted, oneOfMany}, wait, {deleted}, {deleted, oneOfMany, remove}}, model.Collecting, model.CauseCollecting, Collect},
 		"that came back, and went alone": {"plain", []moment{{alive}, {deleted, oneOfMany}, {alive}, {deleted}, wait, {deleted}}, model.Collecting, model.CauseCollecting, Collect},
+		"its policy is deleted":          {"plain", []moment{{alive}, {deleted}, wait, {deleted, policyDeleted}}, model.Blocked, model.CausePolicy, ""},
 		"no anchors, and an operator":    {"anchorless", []moment{{deleted}, {deleted, removeNow}}, model.Collecting, model.CauseCollecting, Collect},
 	} {
 		result := Result{State: model.ClusterState{Phase: model.Pending}}
@@ -128,5 +130,40 @@ func TestAnyRunOfInputsComesToRest(t *testing.T) {
 				state = later(state)
 			}
 		}
+	}
+}
+
+func TestThePolicyIsFixedOnceTheAnchorsHaveGone(t *testing.T) {
+	named := func(name string) variation { return variation{name, func(in *input) { in.Policy.Name = name }} }
+	unknown := variation{"unknown", func(in *input) { in.Policy.Doubt = "403" }}
+	state := model.ClusterState{Phase: model.Pending}
+	for i, step := range []struct {
+		anchor, policy variation
+		want           string
+		fixed          bool
+	}{
+		{alive, named("a"), "a", false},
+		{alive, named("b"), "b", false},
+		{deleted, unknown, "b", false},
+		{deleted, named("c"), "c", true},
+		{deleted, named("d"), "c", true},
+		{alive, named("d"), "d", false},
+	} {
+		state = settle(t, state, plain(plainSpec).with(step.anchor, step.policy)).State
+		assert.Equal(t, []any{step.want, step.fixed}, []any{state.Policy, state.PolicyFixed}, i)
+	}
+}
+
+func TestWhatKeepsATrackedClusterFromExpiring(t *testing.T) {
+	removed := model.ClusterState{Phase: model.Removed, Resource: "tc", Anchoring: model.Seen, EndedAt: longAgo}
+	assert.False(t, settle(t, removed, plain(plainSpec)).Has(Expire), "someone wrote it")
+	assert.True(t, settle(t, removed, plain(plainSpec).with(expiring)).Has(Expire))
+	for _, v := range []variation{
+		alive, unread, hold,
+		{"a leak", func(in *input) { in.Leaks = 1 }},
+		{"a keep to look at again", func(in *input) { in.Attended = true }},
+		{"not yet", func(in *input) { in.Spec.ExpireAfter = new(1000 * time.Hour) }},
+	} {
+		assert.False(t, settle(t, removed, plain(plainSpec).with(expiring, v)).Has(Expire), v.name)
 	}
 }

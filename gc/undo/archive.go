@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -27,6 +28,8 @@ type Archive struct {
 	now  func() model.Instant
 	// recent holds the versions that were saved a moment ago, so that a DELETE that is tried again and again fills no disk.
 	recent *cache.LRUExpireCache
+	// unwritten is the size of the last file that could not be written, until a probe has passed.
+	unwritten atomic.Int64
 
 	mu sync.Mutex
 	// files holds each cluster's, oldest first, by the digest of its name.
@@ -69,7 +72,7 @@ func (a *Archive) add(f file) {
 	a.files[f.cluster], a.latest = slices.Insert(files, i, f), max(a.latest, f.saved)
 }
 
-// Save returns once the manifests are durable.
+// Save returns once the manifests are durable. Given none, it only fails if the last failure has not passed.
 func (a *Archive) Save(ctx context.Context, cluster model.Key, keepFor time.Duration, manifests []Manifest) error {
 	key, err := a.keys.Key(ctx, true)
 	if err != nil {
@@ -80,7 +83,7 @@ func (a *Archive) Save(ctx context.Context, cluster model.Key, keepFor time.Dura
 		return sealedWith == string(keyID(key))
 	})
 	if len(manifests) == 0 {
-		return nil
+		return a.probe()
 	}
 	a.mu.Lock()
 	a.latest = max(a.latest+1, a.now()) // no two files have one name
@@ -91,6 +94,7 @@ func (a *Archive) Save(ctx context.Context, cluster model.Key, keepFor time.Dura
 		return err
 	}
 	if err := a.write(f, content); err != nil {
+		a.unwritten.Store(int64(len(content)))
 		return err
 	}
 	f.size = int64(len(content))
@@ -99,6 +103,21 @@ func (a *Archive) Save(ctx context.Context, cluster model.Key, keepFor time.Dura
 		a.recent.Add(version{cluster, m.UID, m.ResourceVersion}, string(keyID(key)), min(time.Hour, keepFor/100))
 	}
 	return nil
+}
+
+// probe tries whether the last file that could not be written would fit now.
+func (a *Archive) probe() error {
+	size := a.unwritten.Swap(0)
+	if size == 0 {
+		return nil
+	}
+	expired := file{}
+	defer os.Remove(filepath.Join(a.dir, expired.name()))
+	err := a.write(expired, make([]byte, size))
+	if err != nil {
+		a.unwritten.Store(size)
+	}
+	return err
 }
 
 func (a *Archive) write(f file, content []byte) error {
@@ -172,6 +191,14 @@ func (a *Archive) Size() (size int64) {
 		for _, f := range files {
 			size += f.size
 		}
+	}
+	return size
+}
+
+// SizeOf is that of one cluster's files.
+func (a *Archive) SizeOf(cluster model.Key) (size int64) {
+	for _, f := range a.current(cluster) {
+		size += f.size
 	}
 	return size
 }

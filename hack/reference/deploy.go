@@ -14,8 +14,10 @@ import (
 	"inventoryd.dev/inventoryd/internal/testenv/programs"
 )
 
-func chartCRD(context.Context, string) ([]byte, error) {
-	return append([]byte("# "+notice+"\n"), bytes.TrimPrefix(crd.YAML, []byte("---\n"))...), nil
+func chartCRD(definition []byte) func(context.Context, string) ([]byte, error) {
+	return func(context.Context, string) ([]byte, error) {
+		return append([]byte("# "+notice+"\n"), bytes.TrimPrefix(definition, []byte("---\n"))...), nil
+	}
 }
 
 // chartAlerts is a copy because a chart reads nothing outside its folder.
@@ -50,5 +52,5 @@ func manifest(ctx context.Context, root string) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("helm template: %w: %s", err, stderr.String())
 	}
-	return fmt.Appendf(nil, "%s%s%s", manifestHead, crd.YAML, noise.ReplaceAll(rendered, nil)), nil
+	return fmt.Appendf(nil, "%s%s%s%s", manifestHead, crd.TrackedClusters, crd.RemovalPolicies, noise.ReplaceAll(rendered, nil)), nil
 }

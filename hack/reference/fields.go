@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,7 +24,7 @@ type schema struct {
 	Validations                 []struct{ Message string } `json:"x-kubernetes-validations"`
 }
 
-func fields(p *page) error {
+func schemaOf(text []byte) (schema, error) {
 	var definition struct {
 		Spec struct {
 			Versions []struct {
@@ -31,20 +32,35 @@ func fields(p *page) error {
 			}
 		}
 	}
-	if err := yaml.Unmarshal(crd.YAML, &definition); err != nil {
+	if err := yaml.Unmarshal(text, &definition); err != nil {
+		return schema{}, err
+	}
+	return definition.Spec.Versions[0].Schema.OpenAPIV3Schema, nil
+}
+
+func fields(p *page) error {
+	cluster, clusterErr := schemaOf(crd.TrackedClusters)
+	policy, policyErr := schemaOf(crd.RemovalPolicies)
+	if err := cmp.Or(clusterErr, policyErr); err != nil {
 		return err
 	}
-	root := definition.Spec.Versions[0].Schema.OpenAPIV3Schema
 	p.block("# %s fields", v1alpha1.Kind)
-	p.block("%s Its `apiVersion` is `%s`. [The guide](../trackedcluster.md) has examples.", root.Description, v1alpha1.GroupVersion)
+	p.block("%s Its `apiVersion` is `%s`. [The guide](../trackedcluster.md) has examples.", cluster.Description, v1alpha1.GroupVersion)
 	for _, part := range []string{"spec", "status"} {
 		p.block("## %s", part)
-		if rules := root.Properties[part].rules(); rules != "" {
+		if rules := cluster.Properties[part].rules(); rules != "" {
 			p.block("%s", rules)
 		}
 		p.table("Field", "Type", "Meaning")
-		p.fieldsOf("", root.Properties[part])
+		p.fieldsOf("", cluster.Properties[part])
 	}
+	p.block("## %s", v1alpha1.PolicyKind)
+	p.block("%s Its `spec` has these fields.", policy.Description)
+	p.table("Field", "Type", "Meaning")
+	removal := policy.Properties["spec"].Properties["removal"]
+	removal.Properties = nil // they are listed above
+	policy.Properties["spec"].Properties["removal"] = removal
+	p.fieldsOf("", policy.Properties["spec"])
 	return nil
 }
 
@@ -57,7 +73,7 @@ func (p *page) fieldsOf(prefix string, parent schema) {
 		}
 		p.row(code(prefix+name), kind, field.Description+" "+field.rules())
 		switch {
-		case name == "conditions": // Kubernetes' own type
+		case name == "conditions" || name == "namespaceSelector": // Kubernetes' own types
 		case field.Items != nil:
 			p.fieldsOf(prefix+name+"[].", *field.Items)
 		default:

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"inventoryd.dev/inventoryd/deploy/crd"
 )
 
 // output is a generated file, by its path in the checkout.
@@ -20,7 +22,8 @@ type output struct {
 
 // outputs are in order: the manifest is made from the chart.
 var outputs = []output{
-	{"deploy/chart/crds/trackedclusters.yaml", chartCRD},
+	{"deploy/chart/crds/trackedclusters.yaml", chartCRD(crd.TrackedClusters)},
+	{"deploy/chart/crds/removalpolicies.yaml", chartCRD(crd.RemovalPolicies)},
 	{"deploy/chart/files/alerts.yaml", chartAlerts},
 	{"deploy/install.yaml", manifest},
 	{"docs/reference/commands.md", markdown(commands)},

@@ -23,7 +23,7 @@ needs. The daemon has to be stopped, and the volume needs room for the new file.
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.DurationVar(&keep.Age, "retain", 0, "drop history that is older than this; by default, none")
+	durationVar(flags, &keep.Age, "retain", 0, "drop history that is older than this; by default, none")
 	flags.Uint64Var(&keep.Events, "retain-events", 0, "drop history that is further back than this many events; by default, none")
 	flags.BoolVar(&rebuild, "rebuild", false, "drop nothing, and fold the views anew from the log; that mends damage which has spared the log")
 	cmd.MarkFlagsMutuallyExclusive("rebuild", "retain")

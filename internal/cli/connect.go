@@ -237,6 +237,11 @@ func (a *app) completeClusters(cmd *cobra.Command, args []string, typed string) 
 	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
+// completeEveryCluster is for a command that takes several.
+func (a *app) completeEveryCluster(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return a.completeClusters(cmd, nil, typed)
+}
+
 func (a *app) completeContexts(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 	config, _ := a.clientConfig().RawConfig() // without one there is nothing to offer
 	return slices.Sorted(maps.Keys(config.Contexts)), cobra.ShellCompDirectiveNoFileComp

@@ -2,14 +2,16 @@ package cli
 
 import (
 	"errors"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"inventoryd.dev/inventoryd/api"
 	"inventoryd.dev/inventoryd/api/client"
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -66,6 +68,29 @@ func filterFlags(cmd *cobra.Command, operation string) *client.Filter {
 	return f
 }
 
+// durationValue is a flag that takes days and weeks too.
+type durationValue time.Duration
+
+func (d *durationValue) Set(text string) error {
+	parsed, err := v1alpha1.ParseDuration(text)
+	*d = durationValue(parsed)
+	return err
+}
+
+func (*durationValue) Type() string { return "duration" }
+
+func (d *durationValue) String() string {
+	if *d == 0 {
+		return "0"
+	}
+	return duration.HumanDuration(time.Duration(*d))
+}
+
+func durationVar(flags *pflag.FlagSet, field *time.Duration, name string, value time.Duration, usage string) {
+	*field = value
+	flags.Var((*durationValue)(field), name, usage)
+}
+
 var errTwice = errors.New("it is given twice")
 
 // once is a flag that takes one value, which is not empty.
@@ -103,11 +128,8 @@ func parseMoment(value string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	if ago, err := time.ParseDuration(value); err == nil {
+	if ago, err := v1alpha1.ParseDuration(value); err == nil {
 		return now.Add(-ago.Abs()), nil
-	}
-	if days, err := strconv.ParseUint(strings.TrimSuffix(value, "d"), 10, 16); err == nil && strings.HasSuffix(value, "d") {
-		return now.AddDate(0, 0, -int(days)), nil
 	}
 	return time.Time{}, errors.New("use a time such as 2026-01-31T09:00:00Z, or an age such as 90m or 2d")
 }

@@ -32,9 +32,7 @@ Given several clusters, it shows their totals in place of the plans.`,
 		Example: `  inventoryd remove dev
   inventoryd remove dev --now --yes --wait --timeout 10m
   inventoryd remove --waiting -A`,
-		ValidArgsFunction: func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return a.completeClusters(cmd, nil, typed)
-		},
+		ValidArgsFunction: a.completeEveryCluster,
 	}
 	var f removeFlags
 	flags := cmd.Flags()
@@ -43,7 +41,7 @@ Given several clusters, it shows their totals in place of the plans.`,
 	flags.BoolVarP(&f.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "only show the plan")
 	flags.BoolVar(&f.wait, "wait", false, "follow the removal to its end, and show the receipt")
-	flags.DurationVar(&f.timeout, "timeout", 0, "stop waiting after this long; the removal goes on")
+	durationVar(flags, &f.timeout, "timeout", 0, "stop waiting after this long; the removal goes on")
 	waiting, all := flags.Bool("waiting", false, "choose every cluster whose removal waits for an approval"), allNamespacesFlag(cmd)
 	cmd.Args = func(_ *cobra.Command, args []string) error {
 		switch {
@@ -60,7 +58,7 @@ Given several clusters, it shows their totals in place of the plans.`,
 		if len(args) == 1 {
 			return r.removeOne(args[0], f)
 		}
-		clusters, err := r.chooseToRemove(args, *all)
+		clusters, err := r.choose(args, *all, func(c wire.Cluster) bool { return c.Waiting })
 		if err != nil {
 			return err
 		}

@@ -14,14 +14,14 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// chooseToRemove returns the clusters with these names or, given none, those that wait for an approval.
-func (r *request) chooseToRemove(names []string, all bool) (chosen []wire.Cluster, err error) {
+// choose returns the clusters with these names or, given none, those in scope that pass a test.
+func (r *request) choose(names []string, all bool, test func(wire.Cluster) bool) (chosen []wire.Cluster, err error) {
 	if len(names) == 0 {
 		list, err := r.Clusters(r.ctx, client.Filter{Namespace: unlessEmpty(r.scope(all))})
 		if err != nil {
 			return nil, err
 		}
-		chosen = slices.DeleteFunc(list.Items, func(c wire.Cluster) bool { return !c.Waiting })
+		chosen = slices.DeleteFunc(list.Items, func(c wire.Cluster) bool { return !test(c) })
 		r.noteScope(all, len(chosen))
 		return chosen, nil
 	}

@@ -100,7 +100,7 @@ Exit codes:
 		}
 	}
 	group("Ask the daemon", a.clustersCommand(), a.objectsCommand(), a.eventsCommand(), a.planCommand(), a.receiptCommand(), a.whyCommand(), a.leaksCommand(), a.uiCommand())
-	group(changing, a.removeCommand(), a.undoCommand(), a.cancelCommand(), a.abandonCommand(), a.recordCommand(), a.claimCommand(), a.releaseCommand())
+	group(changing, a.removeCommand(), a.undoCommand(), a.cancelCommand(), a.abandonCommand(), a.recordCommand(), a.claimCommand(), a.releaseCommand(), a.forgetCommand())
 	group("Look after the store", a.backupCommand(), a.restoreCommand(), a.verifyCommand(), a.compactCommand())
 	root.AddCommand(a.serveCommand(), a.versionCommand(), a.uninstallCommand(), a.scanCommand(), a.presetsCommand())
 	return root

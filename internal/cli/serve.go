@@ -64,7 +64,7 @@ func (a *app) serveCommand() *cobra.Command {
 	flags.StringSliceVar(&o.Namespaces, "namespaces", nil, "work only in these namespaces and inventoryd's own, on fixed Roles")
 	flags.StringVar(&o.Shard, "shard", "", "handle the TrackedClusters whose label inventoryd.dev/shard has this value; by default, those without the label")
 	flags.StringSliceVar(&o.Discover, "discover", nil, "make a TrackedCluster for each cluster of these presets' systems")
-	flags.DurationVar(&o.Retention.Age, "retain", store.DefaultRetention.Age, "keep history that no plan, receipt or leak needs for this long")
+	durationVar(flags, &o.Retention.Age, "retain", store.DefaultRetention.Age, "keep history that no plan, receipt or leak needs for this long")
 	flags.Uint64Var(&o.Retention.Events, "retain-events", store.DefaultRetention.Events, "and for at most this many events")
 	flags.StringVar(&o.Listen, "listen", "", "serve the API over TLS at this address too, to those whom Kubernetes authorizes")
 	flags.StringVar(&o.TLSCertFile, "tls-cert-file", "", "the certificate for --listen, read again when it changes; the default is self-signed")

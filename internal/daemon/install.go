@@ -34,8 +34,11 @@ func (d *daemon) install(ctx context.Context) (homeID string, err error) {
 	if err := d.ensureNamespace(ctx); err != nil {
 		return "", err
 	}
-	if err := d.ensureCRD(ctx); err != nil {
-		return "", err
+	// Whoever can create a TrackedCluster can then create a policy too.
+	for _, definition := range [][]byte{crd.RemovalPolicies, crd.TrackedClusters} {
+		if err := d.ensureCRD(ctx, definition); err != nil {
+			return "", err
+		}
 	}
 	return homeID, d.awaitResource(ctx)
 }
@@ -66,18 +69,18 @@ const crdManager = "helm"
 
 // ensureCRD also upgrades it, since Helm never does. Without the right to, it
 // leaves the CRD to whoever installed it.
-func (d *daemon) ensureCRD(ctx context.Context) error {
+func (d *daemon) ensureCRD(ctx context.Context, definition []byte) error {
 	var wanted unstructured.Unstructured
-	if err := yaml.Unmarshal(crd.YAML, &wanted); err != nil {
+	if err := yaml.Unmarshal(definition, &wanted); err != nil {
 		return err
 	}
 	crds := d.home.Dynamic.Resource(kube.CRDs)
-	live, err := crds.Get(ctx, v1alpha1.CRDName, metav1.GetOptions{})
+	live, err := crds.Get(ctx, wanted.GetName(), metav1.GetOptions{})
 	if kube.Absent(err) || (err == nil && !equality.Semantic.DeepDerivative(wanted.Object["spec"], live.Object["spec"])) {
-		_, err = crds.Apply(ctx, v1alpha1.CRDName, &wanted, metav1.ApplyOptions{FieldManager: crdManager, Force: true})
+		_, err = crds.Apply(ctx, wanted.GetName(), &wanted, metav1.ApplyOptions{FieldManager: crdManager, Force: true})
 	}
 	if err != nil && !apierrors.IsForbidden(err) {
-		return fmt.Errorf("install the CRD %s: %w", v1alpha1.CRDName, err)
+		return fmt.Errorf("install the CRD %s: %w", wanted.GetName(), err)
 	}
 	return nil
 }

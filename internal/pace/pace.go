@@ -45,6 +45,11 @@ func (b *Backoff) Failures() int { return b.failures }
 // Reset follows a success.
 func (b *Backoff) Reset() { b.failures = 0 }
 
+// Relaxed is how long to wait before another look at something that has been as it is for some time.
+func Relaxed(unchangedFor time.Duration) time.Duration {
+	return min(max(time.Second, unchangedFor/10), 5*time.Minute)
+}
+
 // Signal wakes one goroutine. Several raises before it wakes count as one.
 type Signal chan struct{}
 

@@ -73,7 +73,7 @@ func createForGood(t *testing.T, resource schema.GroupVersionResource, manifest 
 
 func newNamespace(t *testing.T) string {
 	t.Helper()
-	installCRD.Do(func() { createForGood(t, crds, string(crd.YAML)) })
+	installCRD.Do(func() { createForGood(t, crds, string(crd.TrackedClusters)) })
 	name := fmt.Sprintf("ns%d", fresh.Add(1))
 	createForGood(t, namespaces, "{apiVersion: v1, kind: Namespace, metadata: {name: "+name+"}}")
 	return name

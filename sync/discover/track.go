@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,6 +63,7 @@ func (d *discoverer) pass(ctx context.Context) error {
 		}
 		tracked[f], taken[name] = true, true
 	}
+	maps.DeleteFunc(tracked, func(f found, _ bool) bool { return !living[f] })
 	d.remember(tracked)
 	return errors.Join(errs...)
 }
@@ -151,7 +153,7 @@ func (d *discoverer) create(ctx context.Context, name string, f found) error {
 	body, err := runtime.DefaultUnstructuredConverter.ToUnstructured(tc)
 	if err == nil {
 		_, err = d.dynamic.Resource(trackedClusters).Namespace(d.Namespace).
-			Create(ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{FieldManager: "inventoryd-discover"})
+			Create(ctx, &unstructured.Unstructured{Object: body}, metav1.CreateOptions{FieldManager: v1alpha1.DiscoverManager})
 	}
 	if apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("TrackedCluster %s/%s appeared meanwhile; the next pass sees whether it covers %s", d.Namespace, name, f.cluster)

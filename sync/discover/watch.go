@@ -98,6 +98,7 @@ func (w *watch) follow(ctx context.Context, resource schema.GroupVersionResource
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    w.notice,
 		UpdateFunc: func(_, now any) { w.notice(now) },
+		DeleteFunc: w.forget,
 	})
 	err = errors.Join(err, informer.SetTransform(w.reduce), informer.SetWatchErrorHandler(func(_ *cache.Reflector, err error) {
 		// Left to itself, the informer would ask for a retired version for ever.
@@ -158,5 +159,17 @@ func (w *watch) notice(raw any) {
 	defer w.mu.Unlock()
 	if !w.tracked[s.found] {
 		w.wake.Raise()
+	}
+}
+
+// forget lets the next anchor of a cluster's name start a pass at once: its TrackedCluster may have expired by then.
+func (w *watch) forget(raw any) {
+	if missed, ok := raw.(cache.DeletedFinalStateUnknown); ok {
+		raw = missed.Obj
+	}
+	if s, ok := raw.(*sighting); ok {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		delete(w.tracked, s.found)
 	}
 }

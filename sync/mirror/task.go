@@ -3,6 +3,7 @@ package mirror
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -206,7 +207,7 @@ func (t *task) takeOver(ctx context.Context, m *model.Meta, live *object) *probl
 		return problemOf(t.name, err)
 	case claimed || (marks[v1alpha1.CopyLabel] != "" && !m.Has(t.label)):
 		return nameTaken(t.name, "an anchor or another cluster's object, which is never adopted")
-	case shipped(t.kind.GroupKind, live) || marks[v1alpha1.NameLabel] == v1alpha1.AppName || t.name == model.CRD.Named("", v1alpha1.CRDName):
+	case shipped(t.kind.GroupKind, live) || marks[v1alpha1.NameLabel] == v1alpha1.AppName || (t.name.GroupKind() == model.CRD && strings.HasSuffix(t.name.Name, "."+v1alpha1.Group)):
 		return nameTaken(t.name, "a part of Kubernetes or of inventoryd, which is never adopted")
 	}
 	if err := t.target.Declare(ctx, m, observe.Declaration{Origin: model.Adopted, Evidence: "it had a copy's name, and sync.adopt is set"}); err != nil {

@@ -82,41 +82,36 @@ func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
 	f.session.Read(func(v View) {
 		maps.DeleteFunc(f.bodies, func(uid string, _ versionedBody) bool { return v.Object(uid) == nil })
 	})
-	atOnce := len(unread)
-	if unread[0].Is(model.CRD) {
-		atOnce = 1 // few of them are wanted, and all are large
-	}
-	for some := range slices.Chunk(unread, atOnce) {
-		if err := f.listBodies(ctx, some); err != nil && !apierrors.IsForbidden(err) {
-			return err
+	var readings []reading
+	if unread[0].Is(model.CRD) { // few of them are wanted, and all are large
+		for _, m := range unread {
+			readings = append(readings, readingOf(m))
 		}
+	} else {
+		f.session.Read(func(view View) { readings = planReadings(view, unread, nil) })
 	}
-	return nil
+	var keeping sync.Mutex
+	var g errgroup.Group
+	g.SetLimit(kube.InFlight)
+	for _, r := range readings {
+		g.Go(func() error { return f.listBodies(ctx, r, &keeping) })
+	}
+	return g.Wait()
 }
 
-// listBodies makes the narrowest list that has them all.
-func (f *feed) listBodies(ctx context.Context, unread []*model.Meta) error {
-	kind, namespace := unread[0].Kind, unread[0].Namespace
-	// A consistent list could wait 100 ms for the server's cache. That cache is sure
-	// to reach an object's own version, but with an older etcd not a list's.
-	options := metav1.ListOptions{Limit: 500, ResourceVersion: unread[0].ResourceVersion, ResourceVersionMatch: metav1.ResourceVersionMatchNotOlderThan}
-	if len(unread) == 1 {
-		options.FieldSelector = kube.NameSelector(unread[0].Name)
-	}
-	for _, m := range unread {
-		if m.Namespace != namespace {
-			namespace = ""
-		}
-		if kube.Newer(m.ResourceVersion, options.ResourceVersion) {
-			options.ResourceVersion = m.ResourceVersion
-		}
-	}
+func (f *feed) listBodies(ctx context.Context, r reading, keeping *sync.Mutex) error {
+	kind := r.objects[0].Kind
 	list := func(ctx context.Context, options metav1.ListOptions) (metav1.ListInterface, error) {
-		return f.session.Conn.ListWhole(ctx, kind, namespace, options)
+		return f.session.Conn.ListWhole(ctx, kind, r.namespace, options)
 	}
-	_, err := kube.EachPage(ctx, options, list, func(page metav1.ListInterface) error {
+	_, err := kube.EachPage(ctx, r.options, list, func(page metav1.ListInterface) error {
+		keeping.Lock()
+		defer keeping.Unlock()
 		return meta.EachListItem(page.(runtime.Object), func(item runtime.Object) error { return f.keepBody(kind.GroupKind, item) })
 	})
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -81,4 +82,17 @@ func (s *Session) replace(f *feed, found []*model.Meta, start time.Time) {
 // sourcesOf returns what an object may well have been made from.
 func sourcesOf(view View, m *model.Meta) []graph.Source {
 	return slices.DeleteFunc(view.Sources(m), func(source graph.Source) bool { return !origin.Plausible(m, source) })
+}
+
+// plansAtOnce bounds the memory of a fleet that goes at once. On a large target, one plan looks at thousands of objects.
+const plansAtOnce = 4
+
+// TakeTurn waits until few others plan on this target. The caller then calls done.
+func (s *Session) TakeTurn(ctx context.Context) (done func(), _ error) {
+	select {
+	case s.planning <- struct{}{}:
+		return func() { <-s.planning }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }

@@ -41,8 +41,11 @@ type feed struct {
 	attempted, listed time.Time
 	// paged is when a list last got on, and heard when the watch last did.
 	paged, heard time.Time
-	mustList     bool
-	interrupt    context.CancelFunc
+	// probeErr is how the last probe went, at probed. changed is when the watch last broke or recovered.
+	probeErr        error
+	probed, changed time.Time
+	mustList        bool
+	interrupt       context.CancelFunc
 
 	reading sync.Mutex // held while bodies are read, and guards bodies
 	bodies  map[string]versionedBody
@@ -64,6 +67,7 @@ func (f *feed) setErr(err error) {
 	before := f.fault()
 	f.err = err
 	if (before == nil) != (f.fault() == nil) || errors.Is(before, errNotListed) {
+		f.changed = time.Now()
 		f.session.healthChanged()
 	}
 	if before == nil && err != nil {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"inventoryd.dev/inventoryd/internal/kube"
@@ -34,7 +35,7 @@ func (s *Session) refresh() (*Survey, error) {
 			if !probed[f] {
 				probed[f] = true
 				probes.Go(func() error {
-					faults.Store(f, f.catchUp(start))
+					faults.Store(f, f.probe(start))
 					return nil
 				})
 			}
@@ -67,6 +68,56 @@ func (s *Session) refresh() (*Survey, error) {
 	})
 	s.settleAbsent(start, func(a absentee) bool { return gone[a.GroupKind()] || survey.Fault(a.Ref) == nil })
 	return survey, nil
+}
+
+// Check is Refresh for some kinds, and for those that are failing. Of the others it goes by the watches.
+func (s *Session) Check(ctx context.Context, kinds map[model.GroupKind]bool) (*Survey, error) {
+	s.mu.Lock()
+	maps.Copy(s.toCheck, kinds)
+	s.mu.Unlock()
+	return s.checking.do(ctx)
+}
+
+func (s *Session) check() (*Survey, error) {
+	start := time.Now()
+	var probes errgroup.Group
+	probes.Go(func() error { return s.Verify(s.ctx) })
+	s.mu.Lock()
+	for key, f := range s.feeds {
+		// An identity with few rights is refused most kinds, for good.
+		if fault := f.lastFault(); s.toCheck[key.kind] || (fault != nil && !apierrors.IsForbidden(fault)) {
+			probes.Go(func() error { _ = f.probe(start); return nil }) // the feed has the outcome
+		}
+	}
+	clear(s.toCheck)
+	broken := s.catalog == nil || len(s.catalog.Broken) > 0
+	s.mu.Unlock()
+	if broken {
+		probes.Go(func() error { _, err := s.discovering.do(s.ctx); return err })
+	}
+	if err := probes.Wait(); err != nil {
+		return nil, err
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.survey((*feed).lastFault), nil
+}
+
+// probe is catchUp, whose outcome the feed keeps: a watch may go on while every list fails.
+func (f *feed) probe(start time.Time) error {
+	err := f.catchUp(start)
+	f.session.mu.Lock()
+	defer f.session.mu.Unlock()
+	f.probeErr, f.probed = err, time.Now()
+	return err
+}
+
+// lastFault is the latest word on whether the cache can be believed, be it a probe's or the watch's.
+func (f *feed) lastFault() error {
+	if f.probed.After(f.changed) {
+		return f.probeErr
+	}
+	return f.fault()
 }
 
 // discoveryLag is how long discovery may take to show a change to a CRD or an APIService.
@@ -111,7 +162,7 @@ func (f *feed) catchUp(start time.Time) error {
 	s := f.session
 	s.mu.RLock()
 	client := s.Conn.Metadata.Resource(kube.GVR(f.kind)).Namespace(f.namespace)
-	before, limit, timeout := f.version, int64(2*comparedUpTo), 6*kube.Timeout
+	before, limit, timeout := f.version, int64(2*comparedUpTo), 4*kube.Timeout
 	if f.count > comparedUpTo {
 		limit = 1
 	}

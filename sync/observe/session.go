@@ -29,6 +29,12 @@ type Session struct {
 	verifying   shared[struct{}]
 	discovering shared[*kube.Catalog]
 	refreshing  shared[*Survey]
+	// checking is the partial refresh, of the kinds in toCheck. The lock guards that.
+	checking  shared[*Survey]
+	toCheck   map[model.GroupKind]bool
+	manifests manifestQueue
+	// planning holds a token for each plan that is being made from the cache.
+	planning chan struct{}
 	// kindsChanged is a hint that discovery will soon have news.
 	kindsChanged pace.Signal
 
@@ -68,6 +74,7 @@ func newSession(h *Hub, t Target) *Session {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.verifying.run, s.discovering.run, s.refreshing.run = s.verify, s.discover, s.refresh
+	s.checking.run, s.toCheck, s.manifests.orders, s.planning = s.check, map[model.GroupKind]bool{}, map[feedKey][]manifestOrder{}, make(chan struct{}, plansAtOnce)
 	s.refreshing.gather = time.Second // a fleet that goes at once would otherwise list without pause
 	s.workers.Go(s.followKinds)
 	return s

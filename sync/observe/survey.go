@@ -160,3 +160,22 @@ func (v *Survey) Failures() (failures []Failure) {
 	}
 	return failures
 }
+
+// Updated adds the watches that have broken since the survey was made.
+func (v *Survey) Updated() *Survey {
+	s := v.session
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	updated := v
+	for key, err := range v.faults {
+		f := s.feeds[key]
+		if err != nil || f == nil || f.lastFault() == nil {
+			continue
+		}
+		if updated == v {
+			updated = &Survey{session: s, catalog: v.catalog, faults: maps.Clone(v.faults)}
+		}
+		updated.faults[key] = f.lastFault()
+	}
+	return updated
+}

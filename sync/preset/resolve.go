@@ -3,6 +3,7 @@ package preset
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -47,6 +48,13 @@ func Resolve(tc *v1alpha1.TrackedCluster) (v1alpha1.Spec, error) {
 		return v1alpha1.Spec{}, fmt.Errorf("preset %s acts on a member cluster: set spec.target.kubeconfigSecretRef", p.Name)
 	}
 	return spec, nil
+}
+
+// WithPolicy returns a copy of a TrackedCluster in which a policy's settings supply those that are left out. It comes before Resolve.
+func WithPolicy(tc *v1alpha1.TrackedCluster, removal v1alpha1.Removal) *v1alpha1.TrackedCluster {
+	merged := *tc
+	merged.Spec.Removal = mergeRemoval(tc.Spec.Removal.DeepCopy(), removal.DeepCopy())
+	return &merged
 }
 
 // ClusterOf returns the cluster that a TrackedCluster with this preset stands for.
@@ -105,6 +113,7 @@ func mergeRemoval(own, base *v1alpha1.Removal) *v1alpha1.Removal {
 	own.GracePeriod = cmp.Or(own.GracePeriod, base.GracePeriod)
 	own.Approval = cmp.Or(own.Approval, base.Approval)
 	own.UndoFor = cmp.Or(own.UndoFor, base.UndoFor)
+	own.ExpireAfter = cmp.Or(own.ExpireAfter, base.ExpireAfter)
 	own.StuckAfter = cmp.Or(own.StuckAfter, base.StuckAfter)
 	own.AbandonAfter = cmp.Or(own.AbandonAfter, base.AbandonAfter)
 	own.Protect = cmp.Or(own.Protect, base.Protect)
@@ -119,13 +128,13 @@ func mergeRemoval(own, base *v1alpha1.Removal) *v1alpha1.Removal {
 	own.Leave = union(base.Leave, own.Leave)
 	own.Unless = union(base.Unless, own.Unless)
 	own.IgnoreInNamespace = union(base.IgnoreInNamespace, own.IgnoreInNamespace)
-	own.WaitFor = append(base.WaitFor, own.WaitFor...)
+	own.WaitFor = union(base.WaitFor, own.WaitFor)
 	return own
 }
 
-func union[T comparable](all, more []T) []T {
+func union[T any](all, more []T) []T {
 	for _, v := range more {
-		if !slices.Contains(all, v) {
+		if !slices.ContainsFunc(all, func(known T) bool { return reflect.DeepEqual(known, v) }) {
 			all = append(all, v)
 		}
 	}

@@ -35,6 +35,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.policy
+      name: Policy
+      priority: 1
+      type: string
     - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Message
       priority: 1
@@ -224,7 +228,7 @@ spec:
                       this long after it became due. Left out, it never does.
                     maxLength: 32
                     nullable: true
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
                   approval:
                     description: Approval defaults to Automatic. Under Manual, a removal
@@ -237,10 +241,16 @@ spec:
                     type: boolean
                   deleteVolumes:
                     type: boolean
+                  expireAfter:
+                    description: ExpireAfter is how long a TrackedCluster that discovery
+                      made outlives a finished removal. It defaults to 168h.
+                    maxLength: 32
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
+                    type: string
                   gracePeriod:
                     description: GracePeriod defaults to 48h.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
                   guard:
                     description: |-
@@ -294,14 +304,14 @@ spec:
                     description: StuckAfter is how long an object may take to go before
                       the removal is Blocked. It defaults to 5m.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
                   undoFor:
                     description: UndoFor is how long the manifests of deleted objects
                       are kept for `inventoryd undo`. It defaults to 168h, and 0s
                       keeps none.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h)){1,4})$
+                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
                   unless:
                     description: Unless names objects on the target. While any exists,
@@ -585,6 +595,10 @@ spec:
                 - Blocked
                 - Removed
                 - Abandoned
+                type: string
+              policy:
+                description: Policy is the name of the RemovalPolicy that applies,
+                  if one does.
                 type: string
               releases:
                 format: int64

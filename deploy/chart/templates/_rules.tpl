@@ -59,6 +59,9 @@
   resources: [leases]
   resourceNames: [{{ include "inventoryd.name" . }}]
   verbs: [get, watch, update, patch]
+- apiGroups: [inventoryd.dev]
+  resources: [removalpolicies]
+  verbs: [get, list, watch]
 {{ include "inventoryd.rules.credentials" . }}
 {{- if not .Values.observeOnly }}
 # The key to the manifests that undo puts back, and the copies of credentials that would go with their anchors.
@@ -69,7 +72,7 @@
 {{- if .Values.discover }}
 - apiGroups: [inventoryd.dev]
   resources: [trackedclusters]
-  verbs: [create]
+  verbs: [create, delete]
 {{- end }}
 {{- end }}
 
@@ -83,7 +86,7 @@
   verbs: [get, list, watch]
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]
-  resourceNames: [trackedclusters.inventoryd.dev]
+  resourceNames: [trackedclusters.inventoryd.dev, removalpolicies.inventoryd.dev]
   verbs: [create, patch]
 {{- if and .Values.rbac.guard (not .Values.observeOnly) }}
 - apiGroups: [admissionregistration.k8s.io]

@@ -1,6 +1,7 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -41,6 +42,7 @@ func (p Printer) clusters() listing[wire.Cluster] {
 			}
 			return "-"
 		}},
+		{"POLICY", false, func(c *row) string { return cmp.Or(c.Policy, "-") }},
 		{"MESSAGE", true, func(c *row) string { return c.Message }},
 	}...)}
 }

@@ -34,6 +34,9 @@ func (p Printer) Plan(plan *wire.Plan, closing string) error {
 	if plan.Phase != "" {
 		p.Say("%s", p.standing(plan.Cluster, plan.Incarnation, plan.Phase, plan.RemoveAt, plan.Message))
 	}
+	if plan.Policy != "" {
+		p.Say("The RemovalPolicy %s applies.", plan.Policy)
+	}
 	type row = wire.Verdict
 	err := about(func(v *row) model.Ref { return v.Ref },
 		[]column[row]{{"ACTION", false, func(v *row) string { return string(v.Action) }}},

@@ -45,3 +45,22 @@ func (p Printer) Changes(clusters []*wire.Cluster) error {
 	}
 	return p.Clusters(list)
 }
+
+// Forgotten prints a row for each cluster, and a closing remark, which may be empty.
+func (p Printer) Forgotten(all []wire.Forgotten, closing string) error {
+	type row = wire.Forgotten
+	list := &wire.List[row]{Items: all}
+	err := listing[row]{name: func(r *row) string { return r.Cluster.String() }, none: "No cluster to forget.", columns: []column[row]{
+		{"CLUSTER", false, func(r *row) string { return r.Cluster.String() }},
+		{"RECORDS", false, func(r *row) string { return strconv.Itoa(r.Objects) }},
+		{"RECEIPTS", false, func(r *row) string { return strconv.Itoa(r.Receipts) }},
+		{"UNDO", false, func(r *row) string { return map[bool]string{true: "possible until now", false: "-"}[r.SavedBytes > 0] }},
+		{"TRACKEDCLUSTER", false, func(r *row) string {
+			return map[bool]string{true: "stays, and keeps it listed", false: "gone"}[r.Tracked]
+		}},
+	}}.page(p, list, list)
+	if closing != "" {
+		p.Say("%s", closing)
+	}
+	return err
+}

@@ -46,7 +46,12 @@ func (k *Kube) Front(offered []string, handle func(http.ResponseWriter, *http.Re
 	}))
 	front.EnableHTTP2, front.Config.ErrorLog = true, quiet
 	front.StartTLS()
-	t.Cleanup(front.Close)
+	t.Cleanup(func() {
+		// A daemon that outlives the test would keep its watches open, and open them again.
+		_ = front.Listener.Close()
+		front.CloseClientConnections()
+		front.Close()
+	})
 	authority := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})
 	return &rest.Config{Host: front.URL, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: authority}}
 }
