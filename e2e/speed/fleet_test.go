@@ -2,15 +2,19 @@ package speed
 
 import (
 	"bufio"
+	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
+	"inventoryd.dev/inventoryd/internal/pace"
 	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
 	"inventoryd.dev/inventoryd/model"
@@ -18,7 +22,7 @@ import (
 
 // BenchmarkRecording times the way from a create's reply to its event on a stream, which sends only what is durable.
 func BenchmarkRecording(b *testing.B) {
-	r := newRig(b, 0)
+	r := newRig(b)
 	c, namespace := r.Cluster(""), r.NewNamespace()
 	response, err := r.Daemon.HTTP().Get("http://inventoryd/v1" + c.Path + "/events?watch=true")
 	require.NoError(b, err)
@@ -53,8 +57,16 @@ func (r *rig) liveHeap() float64 {
 	return read("go_gc_heap_live_bytes")
 }
 
+// footprint is what the daemon holds on to. Its memory is the live heap and the goroutines' stacks.
+type footprint struct{ memory, goroutines, series float64 }
+
+func (r *rig) footprint() footprint {
+	heap, text := r.liveHeap(), r.daemonMetrics()
+	return footprint{heap + sum(r.T, text, "go_memstats_stack_inuse_bytes", nil), sum(r.T, text, "go_goroutines", nil), float64(bytes.Count(text, []byte("\ninventoryd_")))}
+}
+
 func BenchmarkMemory(b *testing.B) {
-	r := newRig(b, 0)
+	r := newRig(b)
 	c, total := r.Cluster(""), 0
 	for _, n := range []int{10_000, 100_000} {
 		for ; total < n; total += 10_000 {
@@ -89,7 +101,7 @@ func (r *rig) restingCPU() (cpu float64) {
 }
 
 func BenchmarkManyClusters(b *testing.B) {
-	r := newRig(b, 0)
+	r := newRig(b)
 	var clusters []*world.Cluster
 	var costs, open []float64
 	const events = 10_000
@@ -116,7 +128,7 @@ func BenchmarkManyClusters(b *testing.B) {
 func BenchmarkFleetRemoval(b *testing.B) {
 	for _, each := range []int{10, 100} {
 		b.Run(fmt.Sprintf("objects=200x%d", each), func(b *testing.B) {
-			r := newRig(b, 0)
+			r := newHost(b, 0)
 			namespace, blocked := r.NewNamespace(), r.Cluster("removal: {stuckAfter: 1s}")
 			blocked.Install(world.ConfigMap(namespace, "held").With("metadata: {finalizers: [example.com/never]}"))
 			r.Delete(blocked.Anchor)
@@ -130,6 +142,7 @@ func BenchmarkFleetRemoval(b *testing.B) {
 				return r.createAll(world.Manager, objects)
 			}
 			r.awaitRecorded(len(create()))
+			r.settle()
 			took := r.timeRemoval(clusters...)
 			r.Daemon.Stop()
 			flood := r.flood(r.far, create())
@@ -143,11 +156,12 @@ func BenchmarkFleetRemoval(b *testing.B) {
 
 // BenchmarkRemoteTargets gives each cluster an address of its own for one member, so that none shares a connection.
 func BenchmarkRemoteTargets(b *testing.B) {
-	r, member := newRig(b, 0), world.Own(b, controlplane.Options{})
+	r, member := newRig(b), world.Own(b, controlplane.Options{NoControllers: true})
+	(&rig{World: &world.World{T: b, Kube: member}}).installCRDs(memberCRDs)
 	var links []*controlplane.Link
 	var clusters []*world.Cluster
-	heap := r.liveHeap()
-	for _, n := range []int{20, 200} {
+	before := r.footprint()
+	for _, n := range []int{20, 50} {
 		for len(clusters) < n {
 			clusters = append(clusters, r.fleet(10, func(name string) string {
 				link, err := controlplane.Delay(member.Config, 0)
@@ -161,7 +175,9 @@ func BenchmarkRemoteTargets(b *testing.B) {
 		for _, link := range links {
 			connections += link.Connections()
 		}
-		b.ReportMetric((r.liveHeap()-heap)/mebibyte/float64(n), fmt.Sprintf("MiB/target-at-%d", n))
+		now := r.footprint()
+		b.ReportMetric((now.memory-before.memory)/mebibyte/float64(n), fmt.Sprintf("MiB/target-at-%d", n))
+		b.ReportMetric((now.goroutines-before.goroutines)/float64(n), fmt.Sprintf("goroutines/target-at-%d", n))
 		b.ReportMetric(sum(b, r.daemonMetrics(), "process_resident_memory_bytes", nil)/mebibyte, fmt.Sprintf("RSS-MiB-at-%d", n))
 		b.ReportMetric(float64(connections)/float64(n), fmt.Sprintf("conns/target-at-%d", n))
 	}
@@ -173,4 +189,58 @@ func BenchmarkRemoteTargets(b *testing.B) {
 	c.Install(world.PriorityClass(c.Name, 1))
 	b.ReportMetric(milliseconds(r.timeRemoval(c)), "ms-beside-a-dead-one")
 	b.ReportMetric(0, "ns/op")
+}
+
+// BenchmarkPeakMemory removes 300 clusters at once, each with a PriorityClass that any Pod of the host might name.
+func BenchmarkPeakMemory(b *testing.B) {
+	r := newHost(b, 0)
+	clusters, namespace := r.fleet(300, plain), r.NewNamespace()
+	var objects []*world.Object
+	for _, c := range clusters {
+		objects = append(append(objects, tenantMix(c.Name, namespace, 9)...), marked(c.Name, world.PriorityClass(c.Name, 1)))
+	}
+	r.awaitRecorded(len(r.createAll(world.Manager, objects)))
+	resident := func() float64 { return sum(b, r.daemonMetrics(), "process_resident_memory_bytes", nil) / mebibyte }
+	before := resident()
+	peak := before
+	ctx, stop := context.WithCancel(b.Context())
+	var sampling sync.WaitGroup
+	sampling.Go(func() {
+		for pace.Sleep(ctx, 250*time.Millisecond) {
+			peak = max(peak, resident())
+		}
+	})
+	took := r.timeRemoval(clusters...)
+	stop()
+	sampling.Wait()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(took.Seconds(), "s")
+	b.ReportMetric(before, "MiB-before")
+	b.ReportMetric(peak, "peak-MiB")
+}
+
+// BenchmarkComeAndGo holds the daemon after 1,000 clusters against what it was before them.
+func BenchmarkComeAndGo(b *testing.B) {
+	r := newHost(b, 0)
+	r.Cluster("") // one stays, and so do the watches
+	namespace := r.NewNamespace()
+	r.settle()
+	before := r.footprint()
+	for range 5 {
+		clusters := r.fleet(200, plain)
+		var objects, tracked []*world.Object
+		for _, c := range clusters {
+			objects, tracked = append(objects, tenantMix(c.Name, namespace, 2)...), append(tracked, c.Tracked)
+		}
+		r.awaitRecorded(len(r.createAll(world.Manager, objects)))
+		r.timeRemoval(clusters...)
+		r.flood(r.Config, tracked)
+	}
+	time.Sleep(10 * time.Second)
+	after := r.footprint()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(before.memory/mebibyte, "MiB-before")
+	b.ReportMetric(after.memory/mebibyte, "MiB-after")
+	b.ReportMetric(after.goroutines-before.goroutines, "more-goroutines")
+	b.ReportMetric(after.series-before.series, "more-series")
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestAGoodGuest(t *testing.T) {
-	r := newRig(t, 0)
+	r := newRig(t)
 	first, namespace := r.Cluster(""), r.NewNamespace()
 
 	t.Run("clusters share their watches", func(t *testing.T) {

@@ -31,7 +31,7 @@ import (
 
 func TestMain(m *testing.M) { world.Main(m) }
 
-// rig is a control plane of its own, seen over a link with a round trip.
+// rig is a daemon and its control plane, seen over a link with a round trip.
 type rig struct {
 	*world.World
 	// far is the admin's configuration over the link, and kubeconfig its file.
@@ -40,8 +40,10 @@ type rig struct {
 	metrics    string
 }
 
-func newRig(t testing.TB, rtt time.Duration) *rig {
-	k := world.Own(t, controlplane.Options{})
+// newRig has a bare control plane of its own.
+func newRig(t testing.TB) *rig { return rigOn(t, world.Own(t, controlplane.Options{}), 0) }
+
+func rigOn(t testing.TB, k *world.Kube, rtt time.Duration) *rig {
 	r := &rig{far: k.Config, kubeconfig: k.Kubeconfig}
 	if rtt > 0 {
 		link, err := controlplane.Delay(k.Config, rtt)
@@ -71,7 +73,9 @@ func collection(o *world.Object) string {
 	return path + "/" + strings.Replace(strings.ToLower(o.GetKind())+"s", "sss", "sses", 1)
 }
 
-// send makes one plain request for each object, as many at a time as the daemon does, with nothing of client-go's around it.
+const floodAtOnce = 128
+
+// send makes one plain request for each object, many at a time, with nothing of client-go's around it.
 func send(t testing.TB, config *rest.Config, objects []*world.Object, request func(*world.Object) (*http.Request, error), reply func(*world.Object, []byte) error) time.Duration {
 	client, err := rest.HTTPClientFor(config)
 	require.NoError(t, err)
@@ -80,7 +84,7 @@ func send(t testing.TB, config *rest.Config, objects []*world.Object, request fu
 	require.NoError(t, warm.Body.Close())
 
 	var g errgroup.Group
-	g.SetLimit(kube.InFlight)
+	g.SetLimit(floodAtOnce)
 	start := time.Now()
 	for _, o := range objects {
 		g.Go(func() error {
@@ -108,7 +112,12 @@ func send(t testing.TB, config *rest.Config, objects []*world.Object, request fu
 
 // createAll gives the objects their UIDs.
 func (r *rig) createAll(manager string, objects []*world.Object) []*world.Object {
-	send(r.T, r.Config, objects, func(o *world.Object) (*http.Request, error) {
+	r.timeCreates(manager, objects)
+	return objects
+}
+
+func (r *rig) timeCreates(manager string, objects []*world.Object) time.Duration {
+	return send(r.T, r.Config, objects, func(o *world.Object) (*http.Request, error) {
 		body, err := o.MarshalJSON()
 		if err != nil {
 			return nil, err
@@ -125,7 +134,6 @@ func (r *rig) createAll(manager string, objects []*world.Object) []*world.Object
 		o.SetUID(made.Metadata.UID)
 		return err
 	})
-	return objects
 }
 
 // flood deletes by name with no check at all. Its time is the API server's own limit.
@@ -210,7 +218,7 @@ func serverMetrics(t testing.TB, k *world.Kube) []byte {
 	return text
 }
 
-// sum adds up the series of a counter or gauge whose labels pass a test, which may be nil.
+// sum adds up the series of a counter, gauge or histogram whose labels pass a test, which may be nil.
 func sum(t testing.TB, text []byte, name string, test func(labels map[string]string) bool) (total float64) {
 	parser := expfmt.NewTextParser(prometheus.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(bytes.NewReader(text))
@@ -221,7 +229,7 @@ func sum(t testing.TB, text []byte, name string, test func(labels map[string]str
 			labels[pair.GetName()] = pair.GetValue()
 		}
 		if test == nil || test(labels) {
-			total += m.GetCounter().GetValue() + m.GetGauge().GetValue()
+			total += m.GetCounter().GetValue() + m.GetGauge().GetValue() + m.GetHistogram().GetSampleSum()
 		}
 	}
 	return total

@@ -16,10 +16,11 @@ import (
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/testenv/programs"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
+	"inventoryd.dev/inventoryd/model"
 )
 
 var (
-	turns      = flag.Int("turns", 7, "how many times each removal and each flood is timed; three at most above 2,000 objects")
+	turns      = flag.Int("turns", 5, "how many times each removal and each flood is timed; three at most above 2,000 objects")
 	peersUpTo  = flag.Int("peers-up-to", 2000, "the largest removal that Helm and kubectl are timed on")
 	roundTrips = []time.Duration{0, 30 * time.Millisecond}
 )
@@ -37,6 +38,7 @@ func compare(b *testing.B, r *rig, create shape, n int) time.Duration {
 		c := r.Cluster("")
 		objects := create(r, c.Name, n)
 		r.awaitRecorded(len(objects))
+		r.settle()
 		cpu -= sum(b, r.daemonMetrics(), "process_cpu_seconds_total", nil)
 		stop := r.readMeanwhile(&others)
 		removals = append(removals, r.timeRemoval(c))
@@ -84,7 +86,7 @@ func BenchmarkRemoval(b *testing.B) {
 	for _, n := range []int{2000, 20_000} {
 		for _, rtt := range roundTrips {
 			b.Run(fmt.Sprintf("objects=%d/rtt=%s", n, rtt), func(b *testing.B) {
-				r := newRig(b, rtt)
+				r := newHost(b, rtt)
 				took := compare(b, r, mixed, n)
 				r.Daemon.Stop()
 				if n <= *peersUpTo {
@@ -100,22 +102,81 @@ func BenchmarkShapes(b *testing.B) {
 	for _, tc := range []struct {
 		name string
 		shape
-	}{{"namespaces", manyNamespaces}, {"custom", customResources}, {"owners", owners}, {"foreign", amongForeign}} {
-		b.Run(tc.name, func(b *testing.B) { compare(b, newRig(b, 0), tc.shape, 2000) })
+	}{{"namespaces", manyNamespaces}, {"custom", customResources}, {"owners", owners}} {
+		b.Run(tc.name, func(b *testing.B) { compare(b, newHost(b, 0), tc.shape, 2000) })
 	}
 }
 
+// BenchmarkSmallRemoval leaves out the first, which also reads the bodies of all the host's Pods.
 func BenchmarkSmallRemoval(b *testing.B) {
-	r := newRig(b, 0)
+	r := newHost(b, 0)
 	var times []time.Duration
-	for range 9 {
+	var loads []load
+	for range 1 + *turns {
 		c := r.Cluster("")
 		c.AwaitRecorded(mixed(r, c.Name, 10)...)
-		times = append(times, r.timeRemoval(c))
+		r.settle()
+		loads = append(loads, r.loadOf(func() { times = append(times, r.timeRemoval(c)) }))
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(milliseconds(median(times)), "ms")
-	b.ReportMetric(milliseconds(percentile(times, 100)), "slowest-ms")
+	b.ReportMetric(milliseconds(median(times[1:])), "ms")
+	b.ReportMetric(sum(b, r.daemonMetrics(), "inventoryd_watches", nil), "kinds")
+	b.ReportMetric(loads[len(loads)-1].lists, "LISTs")
+	b.ReportMetric(loads[len(loads)-1].bytes/1e6, "MB")
+	b.ReportMetric(loads[0].bytes/1e6, "first-MB")
+}
+
+// BenchmarkUndo times removals with and without saving, and undo against creating the same objects directly.
+func BenchmarkUndo(b *testing.B) {
+	r := newHost(b, 0)
+	var saving, notSaving, undoing, creating []time.Duration
+	remove := func(spec string) (*world.Cluster, time.Duration) {
+		c := r.Cluster("%s", spec)
+		objects := tenantMix(c.Name, r.NewNamespace(), 2000)
+		creating = append(creating, r.timeCreates(world.Manager, objects))
+		r.awaitRecorded(len(objects))
+		r.settle()
+		return c, r.timeRemoval(c)
+	}
+	for range *turns {
+		_, took := remove("removal: {undoFor: 0s}")
+		notSaving = append(notSaving, took)
+		c, took := remove("")
+		saving = append(saving, took)
+
+		start := time.Now()
+		out := r.Daemon.Run("undo", world.Home+"/"+c.Name, "--yes", "--kubeconfig", r.Kubeconfig)
+		undoing = append(undoing, time.Since(start))
+		require.Contains(b, out.Stdout, "2000 restored", out.Stderr)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(median(saving))/float64(median(notSaving)), "x-not-saving")
+	b.ReportMetric(median(undoing).Seconds(), "undo-s")
+	b.ReportMetric(float64(median(undoing))/float64(median(creating)), "x-creating")
+}
+
+// BenchmarkBlocked counts the lists while removals wait for a finalizer, on objects that are written five times a second.
+func BenchmarkBlocked(b *testing.B) {
+	const watched = 30 * time.Second
+	r := newHost(b, 0)
+	namespace := r.NewNamespace()
+	var held []*world.Object
+	for _, n := range []int{1, 10} {
+		for _, c := range r.fleet(n-len(held), func(string) string { return "removal: {stuckAfter: 1s}" }) {
+			held = append(held, c.One(world.ConfigMap(namespace, c.Name).With("metadata: {finalizers: [example.com/never]}")))
+			r.Delete(c.Anchor)
+			c.AwaitPhase(model.Blocked)
+		}
+		load := r.loadOf(func() {
+			for start := time.Now(); time.Since(start) < watched; time.Sleep(200 * time.Millisecond) {
+				for _, o := range held {
+					r.Patch(world.Stranger, o, "metadata: {annotations: {at: '%s'}}", time.Since(start))
+				}
+			}
+		})
+		b.ReportMetric(load.lists*float64(time.Hour/watched), fmt.Sprintf("LISTs/h-of-%d", n))
+	}
+	b.ReportMetric(0, "ns/op")
 }
 
 func (r *rig) run(program, kubeconfig string, args ...string) time.Duration {

@@ -87,11 +87,3 @@ func owners(r *rig, cluster string, n int) []*world.Object {
 	}
 	return append(parents, r.createAll("a-controller", children)...)
 }
-
-// amongForeign is mixed, on a host that holds ten times as much of others'.
-func amongForeign(r *rig, cluster string, n int) []*world.Object {
-	if foreign := world.Namespace("foreign"); r.Get(foreign) == nil {
-		r.createAll(world.Stranger, tenantMix("foreign", r.Create(foreign).GetName(), 10*n))
-	}
-	return mixed(r, cluster, n)
-}
