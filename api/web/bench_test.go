@@ -77,6 +77,7 @@ func BenchmarkViews(b *testing.B) {
 				require.NotContains(b, shown, "empty grey", "an empty view was timed")
 			}
 			slices.Sort(took)
+			b.ReportMetric(took[0].Seconds()*1000, "min-ms")
 			b.ReportMetric(took[len(took)/2].Seconds()*1000, "p50-ms")
 			b.ReportMetric(took[len(took)-1].Seconds()*1000, "max-ms")
 			b.ReportMetric(0, "ns/op")

@@ -40,6 +40,7 @@ func TestThePage(t *testing.T) {
 			{"plan", cluster("dev"), "Goes with the anchor"},
 			{"scheduled", cluster("staging"), "Its removal starts in 46h"},
 			{"approval", cluster("legacy"), "inventoryd remove inventoryd-system/legacy"},
+			{"policy", cluster("prod"), "baseline"},
 			{"blocked", cluster("load-test"), "--strip-finalizers"},
 			{"pending", cluster("edge"), "No anchor is in sight"},
 			{"receipt", cluster("demo"), "inventoryd undo inventoryd-system/demo"},

@@ -42,6 +42,7 @@ func furnish(c *world.Cluster) *world.Object {
 
 // populate makes a fleet with a cluster in each phase.
 func populate(w *world.World) {
+	w.Create(world.Make(v1alpha1.GroupVersion.String(), v1alpha1.PolicyKind, world.Home, "baseline").With("spec: {removal: {undoFor: 72h}}"))
 	furnish(track(w, "dev", "gracePeriod: 48h"))
 	track(w, "prod", "gracePeriod: 168h").Install(world.RBAC("ClusterRole", "", hostile).With("rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]"))
 
