@@ -52,7 +52,7 @@ func TestDiscoverTracksEachSystemWithNoYAML(t *testing.T) {
 	w.Create(greenhouseAnchor(w.Kube, ns, "dev"))
 	w.Create(rancherAnchor(w.Kube, "c-"+ns))
 	w.Create(karmadaAnchor(w.Kube, ns))
-	(&release{w.Kube, t, ns, "web", []string{"HOME=" + t.TempDir()}}).helm("install")
+	(&release{w.Kube, t, ns, "web", "chart", []string{"HOME=" + t.TempDir()}}).helm("install")
 	for _, name := range []string{"dev." + ns + ".k3k", "dev." + ns + ".cluster-api", "dev." + ns + ".turtles", "web." + ns + ".helm"} {
 		discovered(name).AwaitReady()
 	}

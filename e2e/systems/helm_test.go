@@ -18,27 +18,32 @@ import (
 // release is the chart in testdata, in the hands of the real Helm.
 type release struct {
 	*world.Kube
-	t               *testing.T
-	namespace, name string
-	env             []string
+	t                      *testing.T
+	namespace, name, chart string
+	env                    []string
 }
 
 func newRelease(t *testing.T, k *world.Kube, name string, env ...string) *release {
-	return &release{k, t, k.NewNamespace(), name, append(env, "HOME="+t.TempDir(), "PATH="+os.Getenv("PATH"))}
+	return &release{k, t, k.NewNamespace(), name, "chart", append(env, "HOME="+t.TempDir(), "PATH="+os.Getenv("PATH"))}
 }
 
 func (r *release) helm(verb string, flags ...string) {
+	r.t.Helper()
+	out, err := r.try(verb, flags...)
+	require.NoError(r.t, err, "%s", out)
+}
+
+func (r *release) try(verb string, flags ...string) ([]byte, error) {
 	r.t.Helper()
 	helm, err := programs.Find(r.t.Context(), "helm")
 	require.NoError(r.t, err)
 	args := []string{verb, r.name, "--kubeconfig", r.Kubeconfig, "--namespace", r.namespace}
 	if verb == "install" || verb == "upgrade" {
-		args = append(args, filepath.Join("testdata", "chart"))
+		args = append(args, filepath.Join("testdata", r.chart))
 	}
 	cmd := exec.CommandContext(r.t.Context(), helm, append(args, flags...)...)
 	cmd.Env = r.env
-	out, err := cmd.CombinedOutput()
-	require.NoError(r.t, err, "%s", out)
+	return cmd.CombinedOutput()
 }
 
 func (r *release) configMap(name string) *object { return r.Await(world.ConfigMap(r.namespace, name)) }

@@ -39,6 +39,8 @@ func importIntoRancher(k *world.Kube) []*object {
 	for _, kind := range []string{"ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"} {
 		made = append(made, k.CreateAs("rancher", labelled(world.Make("admissionregistration.k8s.io/v1", kind, "", "rancher.cattle.io"), "app", "rancher-webhook")))
 	}
+	made = append(made, k.CreateAs("agent", world.ConfigMap(cattleSystem, "forceupgradelogout")),
+		k.CreateAs(kubectlApply, labelled(secret(cattleSystem, "hub-rancher-managed-pull-secret"), "management.cattle.io/cattle-cluster-agent-pull-secret", "true")))
 	return append(made, k.CreateAs("agent", world.Binding("", "rancher-webhook", admin, account)))
 }
 
@@ -66,7 +68,17 @@ func TestRancher(t *testing.T) {
 		c.AwaitCondition(v1alpha1.ConditionCredentialAtRisk, false, "")
 		made := append(createAll(c.Target, kubectlApply, world.Namespace(cattleSystem)), importIntoRancher(c.Target)...)
 		servers := c.Target.CreateAs("rancher", labelled(everything(world.Name()), "cattle.io/creator", "norman"))
-		c.Remove()
+		c.AwaitRecorded(made...)
+		assert.NotContains(t, c.Daemon.Run("plan", "-n", world.Home, c.Name).Stdout, "guarded", "Rancher's own clean-up has to work")
+
+		// A clean-up Job that fails leaves its rights behind. It is no sign of another import.
+		c.Patch(world.Stranger, c.Tracked, "metadata: {annotations: {hold.inventoryd.dev/grace: period}}")
+		c.Delete(c.Anchor)
+		time.Sleep(4 * time.Second)
+		made = append(made, c.Target.CreateAs("rancher", everything("cattle-cleanup-x7k2p")))
+		c.AwaitRecorded(made...)
+		c.Patch(world.Stranger, c.Tracked, "metadata: {annotations: null}")
+		c.AwaitPhase(model.Removed)
 		c.Target.AwaitGone(made...)
 		c.Target.AssertAlive(servers)
 		c.Delete(c.Tracked)

@@ -223,6 +223,8 @@ func TestGuardedObjectsAreUnmarkedOnceTheAnchorIsTerminating(t *testing.T) {
 	j.Create(custom(j.Kube, "work.karmada.io", "v1alpha1", "Work", space, "spared").With("spec: {preserveResourcesOnDeletion: true}"))
 	coredns, ours := j.promote("coredns"), j.propagate("ours")
 	spared := j.Target.Patch(karmadaPush, j.promote("spared"), "metadata: {annotations: {work.karmada.io/name: spared}}")
+	withData := j.Target.CreateAs(karmadaPush, world.Namespace(world.Name()).With("%s", j.markers))
+	claim := j.Target.CreateAs(karmadaPush, world.Claim(withData.GetName(), "data").With("%s", j.markers))
 	// A list finds this one, and nothing shows who made it.
 	j.Delete(j.Tracked)
 	world.Until(t, "the policy to go", func() bool { return len(j.policies()) == 0 })
@@ -244,6 +246,8 @@ func TestGuardedObjectsAreUnmarkedOnceTheAnchorIsTerminating(t *testing.T) {
 	assert.Contains(t, message, spared.String())
 	assert.Contains(t, message, "--unmark")
 	assert.True(t, j.managed(ours) && j.managed(spared))
+	j.Target.Delete(claim)
+	world.Holds(t, "Karmada may still delete a namespace that only its own claim had guarded", 2*time.Second, func() bool { return j.managed(withData) })
 
 	j.restart()
 	j.Target.Patch(karmadaPush, coredns, "%s", j.markers)

@@ -18,6 +18,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/lifecycle"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/observe"
 	"inventoryd.dev/inventoryd/sync/preset"
 )
 
@@ -25,6 +26,8 @@ import (
 type letGo struct {
 	// next spaces the rounds out, since a system may put its marker back until it has begun to delete.
 	next time.Time
+	// began is when the anchor was first seen terminating.
+	began time.Time
 	// preserved holds the UIDs of the objects that the system is to spare by itself.
 	preserved map[string]bool
 }
@@ -32,11 +35,13 @@ type letGo struct {
 const (
 	roundEvery    = time.Second
 	unmarksAtOnce = 16
+	// claimsGoWithin is how long the system gets to delete its own claims.
+	claimsGoWithin = 20 * time.Second
 	// mostNamed bounds the objects in a condition.
 	mostNamed = 10
 )
 
-var errNextRound = errors.New("the system has put its marker back")
+var errNextRound = errors.New("some objects have to wait for the next round")
 
 // unblock is for a terminating anchor, whose system may be retrying DELETEs that the policy refuses. Where the
 // system is known to let go of what has no marker, that is taken off. It returns the condition GuardBlocking, or nil.
@@ -44,6 +49,9 @@ func (g *guard) unblock(ctx context.Context, s *lifecycle.Snapshot) (*metav1.Con
 	if s.Leaving == nil || len(s.Live()) > 0 {
 		g.letGo = letGo{}
 		return nil, nil
+	}
+	if g.letGo.began.IsZero() {
+		g.letGo.began = time.Now()
 	}
 	var marked []*model.Meta
 	rules := s.Tracker.Rules()
@@ -74,6 +82,8 @@ func (g *guard) unmarkAll(ctx context.Context, s *lifecycle.Snapshot, how *prese
 		g.letGo.preserved = map[string]bool{}
 	}
 	g.retries.Reset()
+	before := len(marked)
+	marked = slices.DeleteFunc(marked, func(m *model.Meta) bool { return g.mayBeFreed(s, m) })
 	preserved := make([]bool, len(marked))
 	var all errgroup.Group
 	all.SetLimit(unmarksAtOnce)
@@ -91,7 +101,25 @@ func (g *guard) unmarkAll(ctx context.Context, s *lifecycle.Snapshot, how *prese
 		g.letGo.preserved[m.UID] = preserved[i]
 	}
 	g.letGo.next = time.Now().Add(roundEvery)
+	if err == nil && len(marked) < before {
+		return errNextRound
+	}
 	return err
+}
+
+// mayBeFreed is true for a namespace with a claim that the system is about to delete.
+// That may be all that it is guarded for, and once unmarked it would be left behind.
+func (g *guard) mayBeFreed(s *lifecycle.Snapshot, m *model.Meta) (may bool) {
+	if !m.Is(model.Namespace) || time.Since(g.letGo.began) > claimsGoWithin {
+		return false
+	}
+	rules := s.Tracker.Rules()
+	s.Tracker.Read(func(view observe.View) {
+		for claim := range view.OfKind(model.PersistentVolumeClaim, m.Name) {
+			may = may || (rules.Matches(claim) && !claim.Terminating)
+		}
+	})
+	return may
 }
 
 // isPreserved tells whether the system will take its marker off by itself. It refuses to, for ever, once that is off.

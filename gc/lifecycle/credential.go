@@ -85,11 +85,20 @@ func (p *pass) tendCopy(ctx context.Context) {
 // credentialConditions say how the cluster's Secrets stand.
 func (p *pass) credentialConditions() (conditions []metav1.Condition) {
 	target, state := p.grants.TargetSecret(), &p.journal.state
+	switch {
+	case !p.credentialAtRisk():
+	case state.Phase.Ended():
+		return nil
+	case state.Access == model.Withdrawn:
+		message := "the target refuses the credential from " + target.Name.String() + ". A removal will end without it, and report what was not seen to go " +
+			"as unverified: to have that deleted instead, name a Secret of your own in spec.target"
+		return []metav1.Condition{condition(v1alpha1.ConditionCredentialAtRisk, true, "Revoked", message)}
+	}
 	copied := p.credentialAtRisk() && p.grants.MayCopy() && p.copyErr == nil
 	for _, secret := range p.grants.Secrets() {
 		switch {
 		case !secret.Usable || secret.Stale == nil:
-		case copied && secret.Name == target.Name && state.Access == model.Granted && !state.Phase.Ended():
+		case copied && secret.Name == target.Name:
 			message := fmt.Sprintf("%v; the copy in %s serves until the removal has ended", secret.Stale, access.CopyOf(p.key))
 			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromCopy", message))
 		default:

@@ -204,8 +204,8 @@ func brokenByTransition(t Transition, in *input, vacant bool) string {
 		return "a removal that is due with no grace period, or no live read of it"
 	case due && !hurried && (now < to.ScheduledAt.Add(grace) || (vacant && in.Spec.HasAnchors && now < in.LastWrite.Add(grace))):
 		return "a removal before its deadline"
-	case to.Phase == model.Removed && in.Run.Progress != Finished:
-		return "Removed, though no run has finished"
+	case to.Phase == model.Removed && in.Run.Progress != Finished && to.Access != model.Withdrawn:
+		return "Removed, though no run has finished and there is a credential"
 	}
 	return ""
 }

@@ -131,17 +131,22 @@ var (
 	}}
 	policyDeleted = variation{"policy deleted", func(in *input) { in.Policy = Policy{Doubt: "it is gone", Deleted: true} }}
 	expiring      = variation{"discovered", func(in *input) { in.Spec.ExpireAfter = new(time.Duration(0)) }}
-	manual        = variation{"manual", func(in *input) { in.Spec.Manual = true }}
-	observing     = variation{"observe only", func(in *input) { in.ObserveOnly, in.Spec.Protect, in.Spec.Guard = true, false, false }}
-	oneOfMany     = variation{"mass removal", func(in *input) { in.massLoss = true }}
-	finished      = runIs("finished", Run{Progress: Finished})
-	stuck         = runIs("stuck", Run{Progress: Stopped, Cause: model.CauseStuck, Message: "a finalizer"})
-	impatient     = variation{"abandonAfter", func(in *input) { in.Spec.AbandonAfter = new(grace) }}
-	remove        = says("remove", Command{Verb: Remove})
-	removeNow     = says("remove --now", Command{Verb: Remove, Now: true})
-	cancel        = says("cancel", Command{Verb: Cancel})
-	abandon       = says("abandon", Command{Verb: Abandon})
-	refusedTry    = says("refused DELETE", Command{Verb: RefusedDelete, Anchor: model.Ref{UID: "first"}})
+	withdrawn     = variation{"credential withdrawn", func(in *input) {
+		if in.Spec.Remote {
+			in.Target = Target{Link: Unreachable, Cause: model.CauseDenied, Error: "401", Credential: CredentialWithdrawn}
+		}
+	}}
+	manual     = variation{"manual", func(in *input) { in.Spec.Manual = true }}
+	observing  = variation{"observe only", func(in *input) { in.ObserveOnly, in.Spec.Protect, in.Spec.Guard = true, false, false }}
+	oneOfMany  = variation{"mass removal", func(in *input) { in.massLoss = true }}
+	finished   = runIs("finished", Run{Progress: Finished})
+	stuck      = runIs("stuck", Run{Progress: Stopped, Cause: model.CauseStuck, Message: "a finalizer"})
+	impatient  = variation{"abandonAfter", func(in *input) { in.Spec.AbandonAfter = new(grace) }}
+	remove     = says("remove", Command{Verb: Remove})
+	removeNow  = says("remove --now", Command{Verb: Remove, Now: true})
+	cancel     = says("cancel", Command{Verb: Cancel})
+	abandon    = says("abandon", Command{Verb: Abandon})
+	refusedTry = says("refused DELETE", Command{Verb: RefusedDelete, Anchor: model.Ref{UID: "first"}})
 
 	anchorVariations = []variation{alive, labelled, replaced, moving, finalizing, held, deleted, unwitnessed, moved, kindGone, forgotten, unread, unreadable}
 
@@ -159,7 +164,7 @@ var (
 			{"backup, and a new TrackedCluster", func(in *input) { in.FromBackup, in.Resource = true, "another" }},
 		},
 		{
-			unreachable,
+			unreachable, withdrawn,
 			{"unconnected", func(in *input) { in.Target = Target{} }},
 			{"identified", func(in *input) { in.Target.Link = Identified }},
 		},

@@ -11,7 +11,7 @@ func linkDerived(j *judging, v *Verdict) {
 	if v.Origin != model.Derived {
 		return
 	}
-	if parent := j.parentOf(v); parent != nil {
+	if parent := j.parentOf(v); parent != nil && !j.goesFirst(parent) {
 		j.follow(parent, v, func(k Keep) Keep { return Keep{Reason: k.Reason, Detail: "derived from " + parent.String()} })
 	}
 	for e := range j.Graph.To(v.UID, graph.Takes) {
@@ -19,6 +19,13 @@ func linkDerived(j *judging, v *Verdict) {
 			j.keepWith(owner, v, func(Keep) Keep { return Keep{model.ReasonInUse, "also owned by " + owner.Ref().String(), ForNow} })
 		}
 	}
+}
+
+// goesFirst is true for a living anchor, which stays only in that it is not inventoryd's to delete. One that
+// lingers during the removal is another matter: its controller would make its children again.
+func (j *judging) goesFirst(v *Verdict) bool {
+	anchor := j.doomed[v.UID]
+	return v.Anchor && anchor != nil && !anchor.Terminating
 }
 
 // parentOf returns a derived object's nearest ancestor that is still there. Its

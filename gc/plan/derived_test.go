@@ -62,3 +62,13 @@ func TestAnUnmarkedChildOfTheSystemsIsReleasedWithItsOwner(t *testing.T) {
 	assert.Equal(t, model.ReasonReleased, verdicts["unmarked"].Reason)
 	assert.Equal(t, model.Delete, verdicts["marked"].Action)
 }
+
+func TestWhatAnAnchorMadeDoesNotStayForItsSake(t *testing.T) {
+	set := created(model.StatefulSet, "ns", "set").with(func(o *Object) { o.Anchor = true })
+	claim := created(model.PersistentVolumeClaim, "ns", "data").with(func(o *Object) { o.Origin, o.Parent, o.ByName = model.Derived, "set", true })
+	policy := Policy{DeleteVolumes: true}
+	assert.Equal(t, model.Delete, judge(Input{Policy: policy, Anchors: []*model.Meta{set.Live}}, set, claim)["data"].Action)
+	assert.Equal(t, model.Keep, judge(Input{Policy: policy}, set, claim)["data"].Action, "in a plan for a cluster that lives on")
+	set.Live.Terminating = true
+	assert.Equal(t, ForNow, judge(Input{Policy: policy, Anchors: []*model.Meta{set.Live}}, set, claim)["data"].Term, "while the anchor lingers")
+}
