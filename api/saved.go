@@ -98,7 +98,7 @@ func (q *query) chooses(m *undo.Manifest, r *model.Record) bool {
 	if r == nil {
 		r = &model.Record{}
 	}
-	spared := r.Kept() || (r.Intent != nil && r.Intent.Failure != "")
+	spared := r.Kept() || (r.State != model.Gone && r.Intent != nil && r.Intent.Failure != "")
 	return !spared && q.Names(m.Ref, m.Resource) && allows(q.uid, m.UID) && allows(q.Origin, r.Origin) && allows(q.Incarnation, m.Incarnation)
 }
 

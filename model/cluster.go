@@ -26,6 +26,8 @@ type ClusterState struct {
 	// Policy names the RemovalPolicy that applies. PolicyFixed is true once the anchors have gone, and no other can take its place.
 	Policy      string `cbor:"37,keyasint,omitempty"`
 	PolicyFixed bool   `cbor:"38,keyasint,omitempty"`
+	// Selectors holds, by its text, whether each policy's selector matched the first anchor's namespace, for when that has gone.
+	Selectors map[string]bool `cbor:"39,keyasint,omitempty"`
 	// Releases counts the operators' release calls.
 	Releases int64 `cbor:"20,keyasint,omitempty"`
 
@@ -171,6 +173,8 @@ const (
 	Withheld
 	// Braked means that the cluster lost its anchors along with many others.
 	Braked
+	// Unobserved means that the daemon only observed, and could not see when the anchors went.
+	Unobserved
 )
 
 // Request is an operator's, or a refused DELETE's, call for a removal.

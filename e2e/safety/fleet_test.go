@@ -37,7 +37,8 @@ func TestAPolicyGovernsItsClustersEvenAfterTheirNamespaceHasGone(t *testing.T) {
 	a, b := s.anchoredIn(preview), s.anchoredIn(production)
 	claims := []*world.Object{a.One(world.Claim(objects, "a")), b.One(world.Claim(objects, "b"))}
 	left := a.One(world.Make("v1", "Secret", objects, "left"))
-	all := s.policy("all", "removal: {gracePeriod: 2d}")
+	spared := b.One(world.Make("v1", "Secret", objects, "spared"))
+	all := s.policy("all", "removal: {gracePeriod: 2d, leave: [secrets]}")
 	previews := s.policy("previews", "priority: 1, clusters: {namespaceSelector: {matchLabels: {tier: preview}}}, removal: {gracePeriod: 1h, deleteVolumes: true}")
 	awaitPolicy(a, "all")
 	s.Patch(world.Stranger, world.Namespace(preview), "metadata: {labels: {tier: preview}}")
@@ -65,7 +66,7 @@ func TestAPolicyGovernsItsClustersEvenAfterTheirNamespaceHasGone(t *testing.T) {
 	s.Patch(world.Stranger, b.Tracked, "spec: {removal: {gracePeriod: 0s}}")
 	b.AwaitCondition(v1alpha1.ConditionBlocked, true, "PolicyUnresolved")
 	exits(t, 0, s.Daemon.Run("remove", nameOf(b), "--yes", "--wait"))
-	s.AssertAlive(claims[1])
+	s.AssertAlive(claims[1], spared)
 }
 
 func TestAPolicyThatCannotBeResolvedHoldsWhatItMightGovern(t *testing.T) {

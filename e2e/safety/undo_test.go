@@ -95,6 +95,19 @@ func TestUndoPutsANamespaceBackAsItWas(t *testing.T) {
 	assert.Contains(t, exits(t, 0, w.Daemon.Run("remove", nameOf(c), "--yes", "--wait")), "0 to delete")
 }
 
+func TestWhatComesBackWithNoFieldsIsReleasedToo(t *testing.T) {
+	w := shared(t)
+	ns := w.NewNamespace()
+	c := w.Cluster("match: [{namespaces: [%s], names: [bare], managers: [%s]}]", ns, world.Manager)
+	bare := w.CreateAs(world.Manager, world.Make("v1", "ServiceAccount", ns, "bare"))
+	c.AwaitRecorded(bare)
+	w.Daemon.Post(c.Path+"/objects/"+bare.UID()+"/claim", nil)
+	c.Remove()
+	exits(t, 0, undo(c, "--yes"))
+	world.Until(t, "the release", func() bool { return c.Row("objects", w.Get(bare)).State == string(model.Released) })
+	assert.Contains(t, exits(t, 0, undo(c, "--yes")), "1 present")
+}
+
 func TestUndoSaysWhatItCannotRestore(t *testing.T) {
 	w := shared(t)
 	c, ns := w.Cluster("removal: {deleteVolumes: true}"), w.NewNamespace()

@@ -32,8 +32,8 @@ func (p *pass) conditions() []metav1.Condition {
 			conditions = append(conditions, unreadableCondition(denied, failing))
 		}
 	}
-	if doubt := p.seen.Policy.Doubt; doubt != "" && !p.journal.state.Phase.Ended() {
-		conditions = append(conditions, condition(v1alpha1.ConditionPolicyUnresolved, true, "HoldsRemoval", doubt))
+	if p.seen.Policy.Holds(&p.journal.state) {
+		conditions = append(conditions, condition(v1alpha1.ConditionPolicyUnresolved, true, "HoldsRemoval", p.seen.Policy.Doubt))
 	}
 	if len(p.faults) > 0 {
 		reason := "MatchesNothing"

@@ -8,6 +8,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/access"
 	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/phase"
+	"inventoryd.dev/inventoryd/gc/policy"
 	"inventoryd.dev/inventoryd/gc/speccheck"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -15,7 +16,7 @@ import (
 )
 
 // observe makes the requests that every pass needs: the orders, the credentials and the anchors.
-func (p *pass) observe(ctx context.Context) error {
+func (p *pass) observe(ctx context.Context, commanded bool) error {
 	if err := p.readOrders(ctx); err != nil {
 		return err
 	}
@@ -23,6 +24,15 @@ func (p *pass) observe(ctx context.Context) error {
 		p.observeTracked(ctx)
 	} else if err := p.observeUntracked(ctx); err != nil {
 		return err
+	}
+	if p.mayFixPolicy(commanded) {
+		before := p.orders.policy
+		if err := p.chooseLive(ctx); err != nil {
+			return err
+		}
+		if !policy.Same(before, p.orders.policy) {
+			p.observeTracked(ctx) // the credentials were granted for another spec
+		}
 	}
 	p.seen.Spec = p.describeSpec()
 	if p.grants.Poll() {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/gc/anchor"
 	"inventoryd.dev/inventoryd/gc/phase"
 	"inventoryd.dev/inventoryd/gc/speccheck"
@@ -32,6 +33,8 @@ type pass struct {
 	copyErr  error
 	faults   []speccheck.Fault
 	reports  []Report
+	// livePolicies is set once this pass has to choose from a live list.
+	livePolicies func() ([]*v1alpha1.RemovalPolicy, error)
 	// evicted is the namespace that took an untracked cluster's anchors along.
 	evicted string
 	// recorded holds the effects on the inventory that this pass has carried out.
@@ -90,7 +93,7 @@ func (p *pass) advance(ctx context.Context, cmd *command) (refusal, err error) {
 		}
 		p.publishPhase(ctx)
 	}
-	if err := p.observe(ctx); err != nil {
+	if err := p.observe(ctx, cmd != nil); err != nil {
 		return nil, err
 	}
 	if err := p.settle(ctx); err != nil {

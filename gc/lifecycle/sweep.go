@@ -34,7 +34,7 @@ func (p *pass) review(ctx context.Context) error {
 	}
 	deletes := len(plan.Deletes(verdicts)) > 0
 	if p.result.Has(phase.ReviewInDoubt) {
-		doubt := plan.Keep{Reason: model.ReasonStuck, Detail: cmp.Or(p.seen.Rejoined, phase.ReleasesLost), Term: plan.ForNow}
+		doubt := plan.Keep{Reason: model.ReasonStuck, Detail: cmp.Or(p.seen.Rejoined, p.seen.Policy.Doubt, phase.ReleasesLost), Term: plan.ForNow}
 		verdicts = collect.MarkLeaked(verdicts, func(plan.Verdict) plan.Keep { return doubt })
 	}
 	if p.result.Has(phase.ReviewUnapproved) {

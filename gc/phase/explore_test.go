@@ -157,7 +157,7 @@ func brokenPromise(before *model.ClusterState, in *input, r *Result) string {
 	switch {
 	case deletes && !known:
 		return "a delete while the orders or the anchors are unknown"
-	case deletes && (in.Hold != "" || in.InvalidSafeguard != "" || in.Policy.Doubt != "" || inDoubt):
+	case deletes && (in.Hold != "" || in.InvalidSafeguard != "" || (in.Policy.Doubt != "" && after.Approval != model.Approved && !after.Phase.Ended()) || inDoubt):
 		return "a delete under a hold, a broken safeguard or a doubt"
 	case deletes && (in.ObserveOnly || (in.Spec.Manual && after.Approval != model.Approved) || after.Approval == model.Withheld || after.Approval == model.Braked):
 		return "a delete that waits for an approval"

@@ -94,8 +94,15 @@ type Spec struct {
 type Policy struct {
 	// Name is empty if none applies, or Doubt says why that is not known.
 	Name, Doubt string
-	// Deleted is true if the doubt is that the one that was fixed has gone.
-	Deleted bool
+	// Lasting is true of a doubt that nothing may ever end. The settings that were last in force then stay so.
+	Lasting bool
+	// Selectors is the state's.
+	Selectors map[string]bool
+}
+
+// Holds tells whether the doubt keeps a removal from deleting. An operator's approval ends one that lasts.
+func (p Policy) Holds(s *model.ClusterState) bool {
+	return p.Doubt != "" && (!p.Lasting || (s.Approval != model.Approved && !s.Phase.Ended()))
 }
 
 // Attempt is how an effect went.

@@ -129,7 +129,7 @@ var (
 	unreachable  = variation{"unreachable", func(in *input) {
 		in.Target = Target{Link: Unreachable, Cause: model.CauseUnreachable, Error: "timeout"}
 	}}
-	policyDeleted = variation{"policy deleted", func(in *input) { in.Policy = Policy{Doubt: "it is gone", Deleted: true} }}
+	policyDeleted = variation{"policy deleted", func(in *input) { in.Policy = Policy{Doubt: "it is gone", Lasting: true} }}
 	expiring      = variation{"discovered", func(in *input) { in.Spec.ExpireAfter = new(time.Duration(0)) }}
 	withdrawn     = variation{"credential withdrawn", func(in *input) {
 		if in.Spec.Remote {

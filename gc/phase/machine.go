@@ -151,7 +151,7 @@ func (m *machine) notePolicy() {
 		return
 	}
 	if m.o.Orders == OrdersGiven && m.o.Spec.JSON != "" && m.o.Policy.Doubt == "" {
-		s.Policy = m.o.Policy.Name
+		s.Policy, s.Selectors = m.o.Policy.Name, m.o.Policy.Selectors
 		s.PolicyFixed = s.Phase.Removing() || s.Phase.Ended() || (s.Phase == model.Scheduled && s.Vacated != 0)
 	}
 }
@@ -195,7 +195,7 @@ func (m *machine) closedGate() (gate, bool) {
 		return gate{model.CauseUnconfirmed, mayHaveMoved}, true
 	case o.Rejoined != "":
 		return gate{model.CauseUnconfirmed, o.Rejoined}, true
-	case o.Policy.Doubt != "":
+	case o.Policy.Holds(m.s):
 		return gate{model.CausePolicy, o.Policy.Doubt}, true
 	case o.InvalidSafeguard != "":
 		return gate{model.CauseInvalidSpec, o.InvalidSafeguard}, true
@@ -205,17 +205,24 @@ func (m *machine) closedGate() (gate, bool) {
 
 // unapproved tells whether a removal may not begin, or go on, without an operator's word.
 func (m *machine) unapproved() bool {
-	return m.o.ObserveOnly || m.s.Approval == model.Withheld || (m.o.Spec.Manual && m.s.Approval != model.Approved)
+	return m.o.ObserveOnly || m.s.Approval == model.Withheld || m.s.Approval == model.Unobserved || (m.o.Spec.Manual && m.s.Approval != model.Approved)
 }
 
 func (m *machine) approvalMessage() string {
 	switch {
 	case m.o.ObserveOnly:
 		return "the removal is due, and inventoryd only observes: once --observe-only is off, `inventoryd remove` approves it"
-	case m.s.Approval == model.Withheld:
+	case m.s.Approval == model.Withheld || m.s.Approval == model.Unobserved:
 		return "the removal became due while inventoryd only observed: check the plan, and approve it with `inventoryd remove`"
 	}
 	return "the removal is due, and removal.approval is Manual: check the plan, and approve it with `inventoryd remove`"
+}
+
+// dueTooEarly tells whether a removal became due while its policy was not known, and has turned out to have a longer grace period.
+func (m *machine) dueTooEarly() bool {
+	s := m.s
+	hurried := s.Request != nil && s.Request.Now
+	return !s.PolicyFixed && m.o.Policy.Name != "" && !hurried && m.now < s.ScheduledAt.Add(m.o.Spec.GracePeriod)
 }
 
 // lingeringAnchor returns a terminating anchor that the collection has to wait for, or nil.

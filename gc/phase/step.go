@@ -177,7 +177,11 @@ func (m *machine) holdBack() {
 	if !m.o.ObserveOnly {
 		return
 	}
-	if (s.UnderWay() || s.Phase == model.Removed) && s.Approval != model.Braked {
+	switch {
+	case s.Approval == model.Braked || s.Approval == model.Unobserved:
+	case m.o.Orders == OrdersRefused:
+		s.Approval = model.Unobserved
+	case s.UnderWay() || s.Phase == model.Removed:
 		s.Approval = model.Withheld
 	}
 	if (s.UnderWay() && s.Request != nil) || s.Marks == model.DeletingAnchors {
@@ -254,9 +258,6 @@ func (m *machine) remove(c Command) {
 	shown := s.Phase == model.Blocked && s.Cause == model.CauseUnconfirmed
 	approving := s.Cause == model.CauseAwaitingApproval || s.Approval == model.Braked
 	s.Approval = model.Approved
-	if m.o.Policy.Deleted && (s.Cause == model.CausePolicy || s.Phase.Ended()) {
-		s.Policy = "" // the next observation has a spec without it
-	}
 	switch {
 	case approving:
 	case shown && s.Inventory == model.LacksReleases:
@@ -301,6 +302,9 @@ func (m *machine) proceed() {
 	}
 	if m.s.Phase.Removing() && m.unapproved() {
 		m.enter(model.Scheduled, model.CauseAwaitingApproval, m.approvalMessage(), "")
+	}
+	if m.s.Phase.Removing() && m.dueTooEarly() {
+		m.enter(model.Scheduled, model.CauseAnchorsGone, "its RemovalPolicy has become known, and gives it longer", "")
 	}
 	if m.s.Phase == model.Scheduled {
 		m.checkDeadline()
@@ -492,7 +496,7 @@ func (m *machine) sweep() {
 	}
 	gate, closed := m.closedGate()
 	switch {
-	case m.s.Phase == model.Removed && closed && gate.cause == model.CauseUnconfirmed:
+	case m.s.Phase == model.Removed && closed && (gate.cause == model.CauseUnconfirmed || gate.cause == model.CausePolicy):
 		m.do(ReviewInDoubt)
 	case m.s.Phase == model.Removed && m.unapproved():
 		m.do(ReviewUnapproved)
@@ -507,7 +511,7 @@ func (m *machine) sweep() {
 // expire has a TrackedCluster deleted that discovery made, once nothing more can come of it.
 func (m *machine) expire() {
 	s, o := m.s, m.o
-	unsettled := o.Leaks > 0 || o.Attended || o.Hold != "" || s.Marks != model.AsRequested || (o.Policy.Doubt != "" && !o.Policy.Deleted)
+	unsettled := o.Leaks > 0 || o.Attended || o.Hold != "" || s.Marks != model.AsRequested || o.Policy.Holds(s)
 	if o.Spec.ExpireAfter == nil || !s.Phase.Ended() || !m.vacant() || unsettled || m.Has(Connect) {
 		return
 	}
@@ -630,7 +634,7 @@ func (m *machine) schedule(cause model.Cause, message, user string) {
 
 // countLoss follows schedule, where no operator has asked for the removal of this very cluster.
 func (m *machine) countLoss() {
-	if m.o.Spec.GracePeriod >= BrakeGrace {
+	if m.o.Spec.GracePeriod >= BrakeGrace || m.o.Policy.Doubt != "" {
 		m.s.LostAt = m.s.ScheduledAt
 	}
 }

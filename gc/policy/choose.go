@@ -18,10 +18,8 @@ import (
 type Cluster struct {
 	// Preset and Namespace are empty if it has none.
 	Preset, Namespace string
-	// Labels reads those of the namespace. It is called only if they matter.
-	Labels func() (found labels.Set, exists bool, err error)
-	// Earlier is the name of the policy that was chosen last, which stands in for the labels of a namespace that has gone.
-	Earlier string
+	// Selects tells whether the namespace's labels match. It is called only if that matters.
+	Selects func(labels.Selector) (bool, error)
 }
 
 // Choose returns the policy that applies, or nil. It is an error if that rests on something that is not known.
@@ -83,12 +81,5 @@ func (c Cluster) hasLabels(p *v1alpha1.RemovalPolicy) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("its clusters.namespaceSelector is wrong: %w", err)
 	}
-	found, exists, err := c.Labels()
-	switch {
-	case err != nil:
-		return false, fmt.Errorf("the labels of the namespace %s cannot be read: %w", c.Namespace, err)
-	case !exists:
-		return p.Name == c.Earlier, nil
-	}
-	return selector.Matches(found), nil
+	return c.Selects(selector)
 }

@@ -17,10 +17,10 @@ func TestWhichPolicyApplies(t *testing.T) {
 		previews = "clusters: {namespaceSelector: {matchLabels: {tier: preview}}}"
 		broken   = "namespaceSelector: {matchExpressions: [{key: tier, operator: Is}]}"
 	)
-	with := func(found labels.Set, exists bool, err error) Cluster {
-		return Cluster{Preset: "vcluster", Namespace: "pr-7", Earlier: "b", Labels: func() (labels.Set, bool, error) { return found, exists, err }}
+	with := func(err error) Cluster {
+		return Cluster{Preset: "vcluster", Namespace: "pr-7", Selects: func(s labels.Selector) (bool, error) { return s.Matches(labels.Set{"tier": "preview"}), err }}
 	}
-	preview, gone, unread := with(labels.Set{"tier": "preview"}, true, nil), with(nil, false, nil), with(nil, false, errors.New("403"))
+	preview, unread := with(nil), with(errors.New("it cannot be read"))
 	for name, tc := range map[string]struct {
 		a, b    string
 		cluster Cluster
@@ -33,7 +33,6 @@ func TestWhichPolicyApplies(t *testing.T) {
 		"none":                         {"clusters: {presets: [helm]}", "clusters: {namespaces: ['*-x']}", preview, ""},
 		"labels":                       {"clusters: {namespaceSelector: {matchLabels: {tier: prod}}}", previews, preview, "b"},
 		"a cluster with no namespace":  {"clusters: {namespaces: ['*']}", previews, Cluster{}, ""},
-		"the namespace has gone":       {previews, previews, gone, "b"},
 		"it cannot be read":            {previews, "", unread, "cannot be read"},
 		"and need not be":              {"", previews, unread, "a"},
 		"a misspelt preset":            {"clusters: {presets: [vclustr]}", "", preview, "presets is wrong"},

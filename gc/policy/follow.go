@@ -15,6 +15,7 @@ import (
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/kube"
+	"inventoryd.dev/inventoryd/internal/pace"
 )
 
 // Policies are those of one namespace.
@@ -23,6 +24,7 @@ type Policies struct {
 	namespace string
 	informer  cache.SharedIndexInformer
 	onChange  func()
+	listing   pace.Shared[[]*v1alpha1.RemovalPolicy]
 	// answered is closed once the first list has been taken in, or has failed.
 	answered chan struct{}
 	answer   func()
@@ -34,6 +36,7 @@ type Policies struct {
 // Follow takes a client for inventoryd's API group. It makes no request. onChange may not block.
 func Follow(client rest.Interface, namespace string, onChange func()) (*Policies, error) {
 	p := &Policies{client: client, namespace: namespace, onChange: onChange, answered: make(chan struct{})}
+	p.listing.Run = p.list
 	p.answer = sync.OnceFunc(func() { close(p.answered) })
 	lw := cache.NewFilteredListWatchFromClient(client, v1alpha1.PolicyResource, namespace, func(*metav1.ListOptions) {})
 	p.informer = kube.NewInformer(&cache.ListWatch{
@@ -72,9 +75,9 @@ func Same(a, b *v1alpha1.RemovalPolicy) bool {
 	return a.UID == b.UID && a.Generation == b.Generation
 }
 
-// note takes how a request went. Where the CRD is not installed there are no policies, and that is no error.
+// note takes how a request went.
 func (p *Policies) note(ctx context.Context, err error) {
-	if (apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) && p.notServed(ctx) {
+	if p.meansNone(ctx, err) {
 		err = nil
 	}
 	p.mu.Lock()
@@ -87,7 +90,11 @@ func (p *Policies) note(ctx context.Context, err error) {
 	}
 }
 
-func (p *Policies) notServed(ctx context.Context) bool {
+// meansNone tells whether a request failed only because the CRD is not installed.
+func (p *Policies) meansNone(ctx context.Context, failure error) bool {
+	if !apierrors.IsNotFound(failure) && !apierrors.IsForbidden(failure) {
+		return false
+	}
 	var served metav1.APIResourceList
 	err := p.client.Get().Timeout(kube.Timeout).Do(ctx).Into(&served)
 	return err == nil && !slices.ContainsFunc(served.APIResources, func(r metav1.APIResource) bool { return r.Name == v1alpha1.PolicyResource })
@@ -108,6 +115,23 @@ func (p *Policies) All() (all []*v1alpha1.RemovalPolicy, _ error) {
 	}
 	for _, cached := range p.informer.GetStore().List() {
 		all = append(all, cached.(*v1alpha1.RemovalPolicy))
+	}
+	return all, nil
+}
+
+// Live is All by a request, which callers at the same time share.
+func (p *Policies) Live(ctx context.Context) ([]*v1alpha1.RemovalPolicy, error) {
+	return p.listing.Do(ctx)
+}
+
+func (p *Policies) list() (all []*v1alpha1.RemovalPolicy, _ error) {
+	ctx, list := context.Background(), &v1alpha1.RemovalPolicyList{}
+	err := p.client.Get().Namespace(p.namespace).Resource(v1alpha1.PolicyResource).Timeout(kube.Timeout).Do(ctx).Into(list)
+	if err != nil && !p.meansNone(ctx, err) {
+		return nil, fmt.Errorf("the RemovalPolicies cannot be read: %w", err)
+	}
+	for i := range list.Items {
+		all = append(all, &list.Items[i])
 	}
 	return all, nil
 }

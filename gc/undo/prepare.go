@@ -40,8 +40,6 @@ type Item struct {
 	// object is what to create, but for its ownerReferences.
 	object *unstructured.Unstructured
 	owners []metav1.OwnerReference
-	// unmanaged is true of an object with no fields, of which a server does not say who made it.
-	unmanaged bool
 	// liveUID is that of the object that stands for it, once there is one.
 	liveUID string
 }
@@ -104,8 +102,7 @@ func (i *Item) read(m Manifest) {
 		i.set(Lost, "its manifest is not to be had")
 		return
 	}
-	_, managed, _ := unstructured.NestedFieldNoCopy(i.object.Object, "metadata", "managedFields")
-	i.owners, i.unmanaged = i.object.GetOwnerReferences(), !managed
+	i.owners = i.object.GetOwnerReferences()
 	for _, owner := range earlier {
 		if !slices.ContainsFunc(i.owners, func(o metav1.OwnerReference) bool {
 			return o.UID == owner.UID || (isController(o) && isController(owner))

@@ -77,7 +77,7 @@ func (i *Item) meet(live metav1.Object) {
 	case string(live.GetUID()) == i.UID:
 		i.DataLost = false
 		i.set(Present, "it was never deleted")
-	case restoredBefore(live) || (i.unmanaged && len(live.GetManagedFields()) == 0):
+	case restoredBefore(live):
 		i.set(Present, cmp.Or(i.Detail, "it is back already"))
 	case slices.ContainsFunc(i.owners, sameOwner):
 		i.set(Present, cmp.Or(i.Detail, "its controller has made it again"))
@@ -175,10 +175,16 @@ func get(ctx context.Context, conn *kube.Conn, kind *model.Kind, namespace, name
 const settleTime = 15 * time.Second
 
 func (r *restoring) create(ctx context.Context, item *Item, owners []metav1.OwnerReference) {
-	conn, object := r.servers[item.Server], item.object
-	if len(owners) > 0 {
-		object = object.DeepCopy()
-		object.SetOwnerReferences(owners)
+	conn, object := r.servers[item.Server], &unstructured.Unstructured{Object: maps.Clone(item.object.Object)}
+	metadata, _, _ := unstructured.NestedMap(object.Object, "metadata")
+	object.Object["metadata"] = metadata
+	object.SetOwnerReferences(owners)
+	if len(owners) == 0 && len(object.GetLabels()) == 0 && len(object.GetAnnotations()) == 0 {
+		// A server names no manager of an object that has no fields, and the manager is what shows that undo made it.
+		object.SetManagedFields([]metav1.ManagedFieldsEntry{{
+			Manager: v1alpha1.UndoManager, Operation: metav1.ManagedFieldsOperationUpdate, APIVersion: object.GetAPIVersion(),
+			FieldsType: "FieldsV1", FieldsV1: metav1.NewFieldsV1(`{"f:metadata":{"f:annotations":{}}}`),
+		}})
 	}
 	made, err := post(ctx, conn, item, object)
 	for deadline := time.Now().Add(settleTime); r.mayPass(item, err) && time.Now().Before(deadline) && pace.Sleep(ctx, 100*time.Millisecond); {

@@ -21,7 +21,7 @@ func Newer(a, b string) bool {
 // restore of etcd. A reflector takes it for an expired version, and lists again.
 var ErrWentBack = apierrors.NewResourceExpired("the API server has gone back in time")
 
-// fullWatch is less than the shortest time for which a reflector asks a watch to last.
+// fullWatch is less than the shortest time for which a watch is asked to last.
 const fullWatch = 4 * time.Minute
 
 // WatchRenewal guards the successive watches of one kind. A server that has gone

@@ -1,5 +1,5 @@
 // Package pace holds the ways in which a goroutine waits: for a time, for a
-// time that grows with each failure, and for a signal.
+// time that grows with each failure, for a signal, and for work that it shares.
 package pace
 
 import (

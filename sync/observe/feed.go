@@ -8,8 +8,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/tools/cache"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/pace"
@@ -119,11 +117,7 @@ func (f *feed) run(ctx context.Context) {
 	retries := pace.Backoff{First: 50 * time.Millisecond, Longest: 20 * time.Second}
 	for ctx.Err() == nil {
 		r := f.newRound(ctx)
-		// The reflector retries by itself while connections are refused.
-		reconnects := wait.Backoff{Duration: retries.First, Factor: 2, Jitter: 0.3, Steps: 100, Cap: retries.Longest}
-		lw := kube.WithoutStreaming(&cache.ListWatch{ListWithContextFunc: r.list, WatchFuncWithContext: r.watch})
-		options := cache.ReflectorOptions{Name: f.feedKey.kind.String(), Backoff: &reconnects}
-		err := cache.NewReflectorWithOptions(lw, nil, r, options).ListAndWatchWithContext(r.ctx)
+		err := r.run()
 		if r.end() {
 			retries.Reset()
 		}

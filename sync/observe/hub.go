@@ -2,9 +2,9 @@
 // the store which of them belong to which cluster, and who made them. It only
 // ever reads from an API server.
 //
-// It drives client-go's reflectors without an informer's queue between. That
-// queue cannot tell a birth from an object found by a relist, and the
-// difference is evidence.
+// It lists and watches with no informer between. An informer cannot tell a birth
+// from an object found by a relist, and the difference is evidence. It also
+// costs goroutines, for each of hundreds of kinds on each of hundreds of members.
 package observe
 
 import (

@@ -20,7 +20,7 @@ import (
 // Refresh returns once the cache is as new as the moment of the call, for every
 // kind that can be read. The survey says which cannot. Callers at the same time
 // share the work.
-func (s *Session) Refresh(ctx context.Context) (*Survey, error) { return s.refreshing.do(ctx) }
+func (s *Session) Refresh(ctx context.Context) (*Survey, error) { return s.refreshing.Do(ctx) }
 
 func (s *Session) refresh() (*Survey, error) {
 	start := time.Now()
@@ -46,7 +46,7 @@ func (s *Session) refresh() (*Survey, error) {
 	// While the watches on CRDs and APIServices show no change, discovery has no news.
 	var undiscovered error
 	if !s.catalogStands() || probes.Wait() != nil || !s.catalogStands() {
-		_, undiscovered = s.discovering.do(s.ctx)
+		_, undiscovered = s.discovering.Do(s.ctx)
 		probeAll() // the kinds that are new
 	}
 	gone := s.goneCRDs()
@@ -75,7 +75,7 @@ func (s *Session) Check(ctx context.Context, kinds map[model.GroupKind]bool) (*S
 	s.mu.Lock()
 	maps.Copy(s.toCheck, kinds)
 	s.mu.Unlock()
-	return s.checking.do(ctx)
+	return s.checking.Do(ctx)
 }
 
 func (s *Session) check() (*Survey, error) {
@@ -93,7 +93,7 @@ func (s *Session) check() (*Survey, error) {
 	broken := s.catalog == nil || len(s.catalog.Broken) > 0
 	s.mu.Unlock()
 	if broken {
-		probes.Go(func() error { _, err := s.discovering.do(s.ctx); return err })
+		probes.Go(func() error { _, err := s.discovering.Do(s.ctx); return err })
 	}
 	if err := probes.Wait(); err != nil {
 		return nil, err

@@ -8,7 +8,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 
@@ -16,7 +16,7 @@ import (
 	"inventoryd.dev/inventoryd/model"
 )
 
-// round is one run of a reflector, and that reflector's store. It starts with a
+// round is a feed's watches, one after another, until one fails. It starts with a
 // list, unless it can take up the watch where the last round lost it: births
 // during a break in the network are then still seen as births.
 type round struct {
@@ -30,7 +30,6 @@ type round struct {
 	resume string
 	// reached is how far the cache had come before the round, in this process.
 	reached  string
-	found    []*model.Meta
 	watching time.Time
 }
 
@@ -63,27 +62,70 @@ func (r *round) locked(fn func(*feed)) {
 	}
 }
 
+// run returns why the round has ended.
+func (r *round) run() (err error) {
+	version := r.resume
+	if version == "" {
+		version, err = r.list()
+	}
+	for err == nil && r.ctx.Err() == nil {
+		version, err = r.follow(version)
+	}
+	return err
+}
+
 // list always reads the latest state, since absence from it counts as gone.
-func (r *round) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	result := &metav1.PartialObjectMetadataList{ListMeta: metav1.ListMeta{ResourceVersion: r.resume}}
-	if r.resume != "" {
-		return result, nil
-	}
+func (r *round) list() (version string, _ error) {
 	var found []*model.Meta
-	version, err := eachListed(ctx, r.client, func(o metav1.Object) { found = append(found, r.feed.session.reduce(r.kind, o)) }, r.progressed)
+	version, err := eachListed(r.ctx, r.client, func(o metav1.Object) { found = append(found, r.feed.session.reduce(r.kind, o)) }, r.progressed)
 	if err == nil {
-		err = r.replay(ctx, found, version)
+		err = r.replay(r.ctx, found, version)
 	}
-	if err := r.witnessed(ctx, err); err != nil {
+	if err := r.witnessed(r.ctx, err); err != nil {
 		r.locked(func(f *feed) {
 			f.attempted = r.start
 			f.setErr(fmt.Errorf("list %s: %w", r.kind.Plural(), err))
 		})
-		return nil, err
+		return "", err
 	}
 	r.feed.renewal.Listed()
-	r.found, result.ResourceVersion = found, version
-	return result, nil
+	r.locked(func(f *feed) {
+		f.session.replace(f, found, r.start)
+		f.version, f.attempted, f.listed, f.mustList = version, r.start, r.start, false
+		f.session.healthChanged()
+		if f.saved == "" {
+			f.session.saveCursors([]*feed{f})
+		}
+	})
+	return version, nil
+}
+
+// shortestWatch is the least time for which a watch is asked to last. The most is twice that.
+const shortestWatch = 5 * time.Minute
+
+var errCutShort = errors.New("the watch ended at once")
+
+// follow takes in one watch from a version, and returns the version that it has reached.
+func (r *round) follow(version string) (string, error) {
+	began, seconds := time.Now(), int64(wait.Jitter(shortestWatch, 1).Seconds())
+	w, err := r.watch(r.ctx, metav1.ListOptions{ResourceVersion: version, TimeoutSeconds: &seconds, AllowWatchBookmarks: true})
+	if err != nil {
+		return "", err
+	}
+	defer w.Stop()
+	reached := version
+	for event := range w.ResultChan() {
+		o, ok := event.Object.(metav1.Object)
+		if !ok || event.Type == watch.Error {
+			return "", apierrors.FromObject(event.Object)
+		}
+		r.apply(event.Type, o)
+		reached = o.GetResourceVersion()
+	}
+	if reached == version && time.Since(began) < time.Second {
+		return "", errCutShort
+	}
+	return reached, nil
 }
 
 func (r *round) progressed() { r.locked(func(f *feed) { f.paged = time.Now() }) }
@@ -126,50 +168,24 @@ func (r *round) watch(ctx context.Context, options metav1.ListOptions) (watch.In
 	return w, nil
 }
 
-func (r *round) Replace(_ []any, version string) error {
-	if r.resume == "" {
-		r.locked(func(f *feed) {
-			f.session.replace(f, r.found, r.start)
-			f.version, f.attempted, f.listed, f.mustList = version, r.start, r.start, false
-			f.session.healthChanged()
-			if f.saved == "" {
-				f.session.saveCursors([]*feed{f})
-			}
-		})
-		r.found = nil
+func (r *round) apply(event watch.EventType, o metav1.Object) {
+	if event == watch.Bookmark {
+		r.locked(func(f *feed) { f.version = o.GetResourceVersion() })
+		return
 	}
-	return nil
-}
-
-func (r *round) Add(obj any) error {
-	return r.apply(obj, func(f *feed, m *model.Meta) {
-		m.Born = true
-		f.session.put(f, m)
-	})
-}
-
-func (r *round) Update(obj any) error { return r.apply(obj, r.feed.session.put) }
-
-func (r *round) Delete(obj any) error {
-	return r.apply(obj, func(f *feed, m *model.Meta) { f.session.remove(f, m, true) })
-}
-
-func (r *round) apply(obj any, change func(*feed, *model.Meta)) error {
-	m := r.feed.session.reduce(r.kind, obj.(metav1.Object))
+	s := r.feed.session
+	m := s.reduce(r.kind, o)
+	m.Born = event == watch.Added
 	r.locked(func(f *feed) {
-		change(f, m)
+		if event == watch.Deleted {
+			s.remove(f, m, true)
+		} else {
+			s.put(f, m)
+		}
 		f.version, f.heard = m.ResourceVersion, m.Seen.Time()
 	})
 	if m.Is(model.CRD) || m.Is(model.APIService) {
-		r.feed.session.kindsChanged.Raise()
+		s.kindsChanged.Raise()
 	}
-	r.feed.session.hub.store.Throttle(r.ctx)
-	return nil
+	s.hub.store.Throttle(r.ctx)
 }
-
-func (r *round) Bookmark(version string) error {
-	r.locked(func(f *feed) { f.version = version })
-	return nil
-}
-
-func (*round) Resync() error { return nil }

@@ -26,11 +26,11 @@ type Session struct {
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
 
-	verifying   shared[struct{}]
-	discovering shared[*kube.Catalog]
-	refreshing  shared[*Survey]
+	verifying   pace.Shared[struct{}]
+	discovering pace.Shared[*kube.Catalog]
+	refreshing  pace.Shared[*Survey]
 	// checking is the partial refresh, of the kinds in toCheck. The lock guards that.
-	checking  shared[*Survey]
+	checking  pace.Shared[*Survey]
 	toCheck   map[model.GroupKind]bool
 	manifests manifestQueue
 	// planning holds a token for each plan that is being made from the cache.
@@ -73,9 +73,9 @@ func newSession(h *Hub, t Target) *Session {
 		trackers: map[*Tracker]struct{}{}, trackersOf: map[string][]*Tracker{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.verifying.run, s.discovering.run, s.refreshing.run = s.verify, s.discover, s.refresh
-	s.checking.run, s.toCheck, s.manifests.orders, s.planning = s.check, map[model.GroupKind]bool{}, map[feedKey][]manifestOrder{}, make(chan struct{}, plansAtOnce)
-	s.refreshing.gather = time.Second // a fleet that goes at once would otherwise list without pause
+	s.verifying.Run, s.discovering.Run, s.refreshing.Run = s.verify, s.discover, s.refresh
+	s.checking.Run, s.toCheck, s.manifests.orders, s.planning = s.check, map[model.GroupKind]bool{}, map[feedKey][]manifestOrder{}, make(chan struct{}, plansAtOnce)
+	s.refreshing.Gather = time.Second // a fleet that goes at once would otherwise list without pause
 	s.workers.Go(s.followKinds)
 	return s
 }
@@ -96,7 +96,7 @@ func (s *Session) Err() error {
 
 // Verify asks the server now, and updates Err.
 func (s *Session) Verify(ctx context.Context) error {
-	_, err := s.verifying.do(ctx)
+	_, err := s.verifying.Do(ctx)
 	return err
 }
 
@@ -130,7 +130,7 @@ func (s *Session) Catalog(ctx context.Context, maxAge time.Duration) (*kube.Cata
 	if catalog != nil && age < maxAge {
 		return catalog, nil
 	}
-	return s.discovering.do(ctx)
+	return s.discovering.Do(ctx)
 }
 
 func (s *Session) discover() (*kube.Catalog, error) {
@@ -166,11 +166,21 @@ func (s *Session) followKinds() {
 			}
 		case <-time.After(delay):
 		}
+		// While the watches on CRDs and APIServices show no change, only an aggregated server can have news.
+		if delay == seldom && s.catalogStands() && !s.missingKinds() && s.catalogAge() < 5*time.Minute {
+			continue
+		}
 		delay = min(seldom, 3*delay)
-		if _, err := s.discovering.do(s.ctx); err == nil && s.missingKinds() {
+		if _, err := s.discovering.Do(s.ctx); err == nil && s.missingKinds() {
 			_, _ = s.Refresh(s.ctx) // it settles them if it can; else the next turn does
 		}
 	}
+}
+
+func (s *Session) catalogAge() time.Duration {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return time.Since(s.discovered)
 }
 
 // Unwatched are kinds that expire by themselves, and second names for other

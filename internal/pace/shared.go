@@ -1,4 +1,4 @@
-package observe
+package pace
 
 import (
 	"context"
@@ -6,12 +6,12 @@ import (
 	"time"
 )
 
-// shared runs one job for many callers. Each gets the result of a run that
+// Shared runs one job for many callers. Each gets the result of a run that
 // started after its call, so the result is as fresh as a run of its own.
-type shared[T any] struct {
-	run func() (T, error)
-	// gather is how long a run that follows another may wait while callers keep coming.
-	gather  time.Duration
+type Shared[T any] struct {
+	Run func() (T, error)
+	// Gather is how long a run that follows another may wait while callers keep coming.
+	Gather  time.Duration
 	called  time.Time
 	mu      sync.Mutex
 	running bool
@@ -24,7 +24,8 @@ type sharedRun[T any] struct {
 	err   error
 }
 
-func (s *shared[T]) do(ctx context.Context) (value T, err error) {
+// Do returns the result of the next run.
+func (s *Shared[T]) Do(ctx context.Context) (value T, err error) {
 	s.mu.Lock()
 	if s.next == nil {
 		s.next = &sharedRun[T]{done: make(chan struct{})}
@@ -44,7 +45,7 @@ func (s *shared[T]) do(ctx context.Context) (value T, err error) {
 	}
 }
 
-func (s *shared[T]) loop() {
+func (s *Shared[T]) loop() {
 	for {
 		s.mu.Lock()
 		run := s.next
@@ -53,9 +54,9 @@ func (s *shared[T]) loop() {
 		if run == nil {
 			return
 		}
-		run.value, run.err = s.run()
+		run.value, run.err = s.Run()
 		close(run.done)
-		for start := time.Now(); time.Since(start) < s.gather && s.busy(); {
+		for start := time.Now(); time.Since(start) < s.Gather && s.busy(); {
 			time.Sleep(lull / 4)
 		}
 	}
@@ -64,32 +65,8 @@ func (s *shared[T]) loop() {
 // lull is the pause between callers that ends a gathering.
 const lull = 100 * time.Millisecond
 
-func (s *shared[T]) busy() bool {
+func (s *Shared[T]) busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.next != nil && time.Since(s.called) < lull
-}
-
-// broadcast wakes all who wait, and costs nothing while nobody does.
-type broadcast struct {
-	mu sync.Mutex
-	c  chan struct{}
-}
-
-func (b *broadcast) wait() <-chan struct{} {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.c == nil {
-		b.c = make(chan struct{})
-	}
-	return b.c
-}
-
-func (b *broadcast) notify() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.c != nil {
-		close(b.c)
-		b.c = nil
-	}
 }
