@@ -48,7 +48,9 @@ func (a amendment) many(c *call) (any, error) {
 	if err == nil {
 		records, err = a.run(c, records)
 	}
-	return wire.List[wire.Object]{Items: objectsOf(c.key, records), Warning: c.query.warning(len(records), "")}, err
+	list := wire.List[wire.Object]{Items: objectsOf(c.key, records)}
+	warnOfKind(&c.query, &list)
+	return list, err
 }
 
 // run returns the records as they are afterwards.

@@ -45,7 +45,7 @@ func (c *call) clusters() (any, error) {
 	var page wire.List[wire.Cluster]
 	found, err := store.Get(c.store, func(tx *store.Tx) (found []*model.Cluster) {
 		for cluster := range tx.Clusters(q.cluster.Namespace, q.from.cluster) {
-			if !visible(cluster.Key) || !allows(q.phase, cluster.Phase) {
+			if !visible(cluster.Key) || !allows(q.phase, cluster.Phase) || !q.isCalled(cluster) {
 				continue
 			}
 			if len(found) == q.limit {
@@ -63,7 +63,7 @@ func (c *call) clusters() (any, error) {
 // describe adds to what is stored what only the controller knows.
 func (s *Server) describe(c *model.Cluster) wire.Cluster {
 	out := wire.Cluster{
-		Key: c.Key, Phase: c.Phase, Incarnation: c.Incarnation, Reason: string(c.Cause), Message: c.Message, Tracked: c.Tracking == model.Tracked,
+		Key: c.Key, System: systemName(c), Phase: c.Phase, Incarnation: c.Incarnation, Reason: string(c.Cause), Message: c.Message, Tracked: c.Tracking == model.Tracked,
 		RemoveAt: wire.Time(c.RemoveAt), Objects: c.Remaining() - c.Released, Origins: c.Objects, Released: c.Released, Leaks: c.Leaks,
 		Removals: convert(c.Removals, wire.RemovalOf), Home: c.Namespace == s.controller.Namespace,
 		Policy: c.Policy, Waiting: c.Cause == model.CauseAwaitingApproval || c.HeldByBrake(), ObserveOnly: s.controller.ObserveOnly,
@@ -71,6 +71,9 @@ func (s *Server) describe(c *model.Cluster) wire.Cluster {
 	if c.Leaks > 0 {
 		leaks := s.summarizeLeaks(c)
 		out.LeakReasons, out.OldestLeak = leaks.reasons, wire.Time(leaks.oldest)
+	}
+	if c.Phase == model.Blocked {
+		out.WayOut = c.Cause.WayOut(c.Key)
 	}
 	if c.Request != nil {
 		out.RequestedBy = c.Request.User

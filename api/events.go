@@ -78,7 +78,7 @@ func (c *call) events() (any, error) {
 	if after < b.pruned {
 		page.Warning = prunedWarning
 	}
-	page.Warning = c.query.warning(len(page.Items), page.Warning)
+	warnOfKind(&c.query, &page)
 	if c.query.watch {
 		return nil, c.stream(b, committed, page.Warning)
 	}

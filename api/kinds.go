@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes/scheme"
 
+	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -145,4 +146,9 @@ func (q *query) warning(items int, other string) string {
 	}
 	return strings.TrimSuffix(fmt.Sprintf("no kind that is served is called %.80q: check the spelling, and give a kind that has gone by its name or plural; %s",
 		q.unknownKind, other), "; ")
+}
+
+// warnOfKind gives a list that warning, and says the same to a program.
+func warnOfKind[T any](q *query, list *wire.List[T]) {
+	list.Warning, list.UnknownKind = q.warning(len(list.Items), list.Warning), q.unknownKind != "" && len(list.Items) == 0
 }

@@ -33,7 +33,7 @@ func (c *call) objects() (any, error) {
 		}
 		return nil
 	})
-	page.Warning = q.warning(len(page.Items), page.Warning)
+	warnOfKind(q, &page)
 	return page, err
 }
 
@@ -112,7 +112,7 @@ func across[T any](c *call, item func(model.Key, *model.Record) T) (any, error) 
 		page.Continue = ""
 		return nil
 	})
-	page.Warning = q.warning(len(page.Items), "")
+	warnOfKind(q, &page)
 	return page, err
 }
 

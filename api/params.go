@@ -33,6 +33,7 @@ var (
 
 	ownNamespaceParam     = text("namespace", "The TrackedCluster's namespace.", func(q *query) *string { return &q.cluster.Namespace })
 	ownNameParam          = text("name", "The TrackedCluster's name.", func(q *query) *string { return &q.cluster.Name })
+	calledParam           = text("called", "Any name of the cluster: its TrackedCluster's, or its system's, as in vcluster/team-a/dev, team-a/dev or dev.", func(q *query) *string { return &q.called })
 	clusterNamespaceParam = ownNamespaceParam.called("clusterNamespace")
 	clusterParam          = Param{"cluster", "The TrackedCluster, as NAME or NAMESPACE/NAME.", "string", nil, func(q *query, value string) error {
 		if namespace, name, both := strings.Cut(value, "/"); both {

@@ -85,7 +85,7 @@ func (c *call) makePlan() (*wire.Plan, error) {
 	}
 	now, q := c.describe(cluster), &c.query
 	whole := &wire.Plan{
-		Cluster: c.key, Phase: now.Phase, Incarnation: now.Incarnation, Message: now.Message, RemoveAt: now.RemoveAt, Policy: now.Policy,
+		Cluster: c.key, Phase: now.Phase, Incarnation: now.Incarnation, Message: now.Message, WayOut: now.WayOut, RemoveAt: now.RemoveAt, Policy: now.Policy,
 		Cancellable: cluster.Request != nil && (now.Phase == model.Scheduled || now.Phase.Removing()),
 	}
 	whole.Items = []wire.Verdict{}
@@ -106,7 +106,7 @@ func (c *call) makePlan() (*wire.Plan, error) {
 	err = c.each(store.Filter{State: model.Gone, Incarnation: cluster.Incarnation}, func(r *model.Record) {
 		add(wire.Verdict{Ref: r.Ref, Origin: r.Origin, Action: model.None, Parent: r.Parent}, r.Resource)
 	})
-	whole.Warning = q.warning(len(whole.Items), "")
+	warnOfKind(q, &whole.List)
 	return whole, err
 }
 

@@ -27,6 +27,7 @@ type query struct {
 	store.Filter
 	// cluster narrows a list that spans clusters. Either part may be empty.
 	cluster   model.Key
+	called    string
 	uid       string
 	phase     model.Phase
 	action    model.Action

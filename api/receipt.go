@@ -43,7 +43,7 @@ func (c *call) receipt() (any, error) {
 		receipt.Totals, err = c.totals(removal)
 		receipt.Removal.UndoUntil = wire.Time(c.controller.Archive.Until(c.key, removal.EndingSince))
 	}
-	receipt.Warning = q.warning(len(receipt.Items), "")
+	warnOfKind(q, &receipt.List)
 	return receipt, err
 }
 

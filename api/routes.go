@@ -40,7 +40,7 @@ func Routes() []Route {
 	selecting := named(originParam, stateParam, reasonParam, allParam, dryRunParam)
 	return []Route{
 		{get, "/v1/clusters", "listClusters", "List the clusters", lister,
-			paged(ownNamespaceParam, ownNameParam, phaseParam), nil, wire.List[wire.Cluster]{}, (*call).clusters},
+			paged(ownNamespaceParam, ownNameParam, calledParam, phaseParam), nil, wire.List[wire.Cluster]{}, (*call).clusters},
 		{get, clusterPath, "getCluster", "Show one cluster", reader,
 			nil, nil, wire.Cluster{}, (*call).cluster},
 		{get, clusterPath + "/objects", "listObjects", "List a cluster's objects, now or at a past time", reader,

@@ -24,6 +24,8 @@ type Filter struct {
 	Kind             string
 	Group, Namespace *string
 	Name, UID        string
+	// Called is any name of a cluster, for the list of clusters.
+	Called string
 	// Cluster narrows the lists that span clusters. Either part may be empty.
 	Cluster model.Key
 
@@ -47,7 +49,7 @@ type Filter struct {
 func (f Filter) values() url.Values {
 	values := url.Values{}
 	for name, value := range map[string]string{
-		"kind": f.Kind, "name": f.Name, "uid": f.UID, "clusterNamespace": f.Cluster.Namespace, "cluster": f.Cluster.Name,
+		"kind": f.Kind, "name": f.Name, "uid": f.UID, "called": f.Called, "clusterNamespace": f.Cluster.Namespace, "cluster": f.Cluster.Name,
 		"origin": string(f.Origin), "state": string(f.State), "phase": string(f.Phase), "action": string(f.Action),
 		"outcome": string(f.Outcome), "reason": string(f.Reason), "type": string(f.Type), "continue": f.Continue,
 	} {

@@ -216,7 +216,7 @@ type Source struct {
 // Duration is a length of time, such as 90s, 1h30m, 2d or 1w.
 //
 // +kubebuilder:validation:MaxLength=32
-// +kubebuilder:validation:Pattern=`^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$`
+// +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')",message="use a duration such as 90s, 1h30m, 2d or 1w, with at most six digits before each unit"
 type Duration string
 
 // Approval says whether a removal that is due waits for an operator.

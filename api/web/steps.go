@@ -50,7 +50,7 @@ func (cmd Commands) forBlocked(c standing) []step {
 	case model.CauseStuck:
 		return []step{cmd.remove(c, "Mend the finalizer's controller, or skip its clean-up", "--strip-finalizers"), abandon}
 	case model.CauseDenied:
-		return []step{{"Grant the right, or leave what was refused in place", cmd.daemon("release", c.String(), "--reason", string(model.ReasonDenied))}, abandon}
+		return []step{{"Mend what the message names, or leave what was refused in place", cmd.daemon("release", c.String(), "--reason", string(model.ReasonDenied))}, abandon}
 	}
 	return []step{cmd.describe(c, "It goes on by itself once the cause ends. See its events"), abandon}
 }

@@ -122,7 +122,7 @@ func TestAReceiptShowsProgressAndThenWhatWasLeft(t *testing.T) {
 }
 
 func TestAScanIsOneFileWithEveryFinding(t *testing.T) {
-	doubtful := &scan.Cluster{Preset: "helm", Name: "a,helm/shop/web", Evidence: hostile, Doubt: "it may have moved"}
+	doubtful := &scan.Cluster{SystemName: model.SystemName{Preset: "helm", Name: "a,helm/shop/web"}, Evidence: hostile, Doubt: "it may have moved"}
 	for n := range 3 * rowsInAll {
 		doubtful.Findings = append(doubtful.Findings, scan.Finding{Record: &model.Record{Ref: ref("Secret", "ns", fmt.Sprint("leak-", n))}, Leak: model.ReasonUntracked, Marker: hostile})
 	}

@@ -9,10 +9,13 @@ import (
 // Cluster is one cluster.
 type Cluster struct {
 	model.Key
+	System *model.SystemName `json:"system,omitempty" doc:"The cluster as its own system knows it, if it has a preset."`
+
 	Phase       model.Phase `json:"phase"`
 	Incarnation int         `json:"incarnation"`
 	Reason      string      `json:"reason,omitempty" doc:"Why it is in its phase, as one word."`
 	Message     string      `json:"message,omitempty" doc:"Why it is in its phase."`
+	WayOut      string      `json:"wayOut,omitempty" doc:"What to do about a Blocked removal."`
 	Ready       bool        `json:"ready"`
 	Tracked     bool        `json:"tracked" doc:"False once its TrackedCluster is deleted or belongs to another shard."`
 	Home        bool        `json:"home" doc:"It is in inventoryd's own namespace, and not in a tenant's."`

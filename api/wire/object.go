@@ -9,18 +9,19 @@ import (
 // Object is what one cluster's inventory knows of an object.
 type Object struct {
 	model.Ref
-	Cluster     model.Key    `json:"cluster"`
-	Origin      model.Origin `json:"origin"`
-	State       model.State  `json:"state"`
-	Evidence    string       `json:"evidence,omitempty" doc:"How the origin is known."`
-	Parent      string       `json:"parent,omitempty" doc:"The UID of the recorded object that it belongs to."`
-	SourceUID   string       `json:"sourceUID,omitempty" doc:"The UID of the original, for a copy of the built-in syncer."`
-	ReleasedBy  string       `json:"releasedBy,omitempty"`
-	Incarnation int          `json:"incarnation" doc:"The one that recorded it."`
-	Reason      model.Reason `json:"reason,omitempty" doc:"Why a removal left it in place."`
-	Detail      string       `json:"detail,omitempty"`
-	FirstSeen   time.Time    `json:"firstSeen"`
-	Changed     time.Time    `json:"changed"`
+	Cluster     model.Key     `json:"cluster"`
+	Origin      model.Origin  `json:"origin"`
+	State       model.State   `json:"state"`
+	Outcome     model.Outcome `json:"outcome,omitempty" doc:"On an object that is gone: deleted if inventoryd sent its DELETE, and else gone."`
+	Evidence    string        `json:"evidence,omitempty" doc:"How the origin is known."`
+	Parent      string        `json:"parent,omitempty" doc:"The UID of the recorded object that it belongs to."`
+	SourceUID   string        `json:"sourceUID,omitempty" doc:"The UID of the original, for a copy of the built-in syncer."`
+	ReleasedBy  string        `json:"releasedBy,omitempty"`
+	Incarnation int           `json:"incarnation" doc:"The one that recorded it."`
+	Reason      model.Reason  `json:"reason,omitempty" doc:"Why a removal left it in place."`
+	Detail      string        `json:"detail,omitempty"`
+	FirstSeen   time.Time     `json:"firstSeen"`
+	Changed     time.Time     `json:"changed"`
 }
 
 // ObjectOf converts a record.
@@ -28,6 +29,9 @@ func ObjectOf(cluster model.Key, r *model.Record) Object {
 	o := Object{
 		Ref: r.Ref, Cluster: cluster, Origin: r.Origin, State: r.State, Evidence: r.Evidence, Parent: r.Parent, SourceUID: r.Source,
 		ReleasedBy: r.ReleasedBy, Incarnation: r.Since, FirstSeen: Time(r.FirstSeen), Changed: Time(r.Changed),
+	}
+	if r.State == model.Gone {
+		o.Outcome = r.Outcome()
 	}
 	if r.Stay != nil {
 		o.Reason, o.Detail = r.Stay.Reason, r.Stay.Detail

@@ -12,6 +12,7 @@ type Plan struct {
 	Phase       model.Phase `json:"phase"`
 	Incarnation int         `json:"incarnation"`
 	Message     string      `json:"message,omitempty" doc:"Why the cluster is in its phase."`
+	WayOut      string      `json:"wayOut,omitempty" doc:"What to do about a Blocked removal."`
 	RemoveAt    time.Time   `json:"removeAt,omitzero"`
 	Policy      string      `json:"policy,omitempty" doc:"The name of the RemovalPolicy that applies."`
 	Cancellable bool        `json:"cancellable,omitempty" doc:"True while a removal that someone asked for is under way."`

@@ -31,6 +31,8 @@ type List[T any] struct {
 	Items    []T    `json:"items"`
 	Continue string `json:"continue" doc:"Pass it with the same filters for the next page. It is empty on the last."`
 	Warning  string `json:"warning,omitempty" doc:"Why the list may be incomplete."`
+
+	UnknownKind bool `json:"unknownKind,omitempty" doc:"The first page is empty, and the filter names no kind that is served."`
 }
 
 // Page returns the list within a reply that embeds one.

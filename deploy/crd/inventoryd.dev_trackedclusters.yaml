@@ -228,8 +228,11 @@ spec:
                       this long after it became due. Left out, it never does.
                     maxLength: 32
                     nullable: true
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 1h30m, 2d or 1w, with at
+                        most six digits before each unit
+                      rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')
                   approval:
                     description: Approval defaults to Automatic. Under Manual, a removal
                       that is due stays Scheduled until `inventoryd remove`.
@@ -245,13 +248,19 @@ spec:
                     description: ExpireAfter is how long a TrackedCluster that discovery
                       made outlives a finished removal. It defaults to 168h.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 1h30m, 2d or 1w, with at
+                        most six digits before each unit
+                      rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')
                   gracePeriod:
                     description: GracePeriod defaults to 48h.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 1h30m, 2d or 1w, with at
+                        most six digits before each unit
+                      rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')
                   guard:
                     description: |-
                       Guard names the system's users, whose DELETE of what must stay is
@@ -304,15 +313,21 @@ spec:
                     description: StuckAfter is how long an object may take to go before
                       the removal is Blocked. It defaults to 5m.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 1h30m, 2d or 1w, with at
+                        most six digits before each unit
+                      rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')
                   undoFor:
                     description: UndoFor is how long the manifests of deleted objects
                       are kept for `inventoryd undo`. It defaults to 168h, and 0s
                       keeps none.
                     maxLength: 32
-                    pattern: ^(0|([0-9]{1,6}(\.[0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$
                     type: string
+                    x-kubernetes-validations:
+                    - message: use a duration such as 90s, 1h30m, 2d or 1w, with at
+                        most six digits before each unit
+                      rule: self.matches('^(0|([0-9]{1,6}([.][0-9]+)?(ns|us|ms|s|m|h|d|w)){1,4})$')
                   unless:
                     description: Unless names objects on the target. While any exists,
                       everything stays.

@@ -65,7 +65,10 @@ func TestFiltersOfTheOtherLists(t *testing.T) {
 	check("leaks "+c.Name, map[string][]string{"--kind cm": {"copy"}, "--kind priorityclasses": {c.Name}, "--kind secret": nil})
 	assert.Contains(t, chosen(w, "clusters --phase Removed"), c.Name)
 	assert.NotContains(t, chosen(w, "clusters --phase Active"), c.Name)
-	assert.Contains(t, w.Daemon.Run("leaks", c.Name, "--kind", "cofnigmaps", "--exit-code").Stderr, `Warning: no kind that is served is called "cofnigmaps"`)
+	for _, command := range []string{"leaks", "objects", "events", "plan", "receipt"} {
+		fails(t, 2, `is called "cofnigmaps"`, w.Daemon.Run(command, c.Name, "--kind", "cofnigmaps"))
+	}
+	fails(t, 2, `is called "cofnigmaps"`, w.Daemon.Run("leaks", "-A", "--kind", "cofnigmaps", "--exit-code"))
 }
 
 func TestAClaimTakesOneKind(t *testing.T) {

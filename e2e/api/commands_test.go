@@ -28,7 +28,7 @@ func TestQuestions(t *testing.T) {
 	w.Delete(made[2])
 	world.Until(t, "the delete to be recorded", func() bool { return c.Row("objects", made[2]).State == "gone" })
 
-	assert.Contains(t, squeezed(ok(t, run("clusters"))), world.Home+" "+c.Name+" Active true 1 3 0 -")
+	assert.Contains(t, squeezed(ok(t, run("clusters"))), world.Home+" "+c.Name+" Active true 1 3 0 - -")
 	assert.Contains(t, ok(t, run("clusters", c.Name)), "CONDITION")
 	assert.Equal(t, 2, parsed[wire.Cluster](t, run("clusters", world.Home+"/"+c.Name, "-o", "json")).Origins[model.Created])
 	assert.Empty(t, ok(t, run("clusters", "-n", ns)))
@@ -38,7 +38,7 @@ func TestQuestions(t *testing.T) {
 	assert.Empty(t, parsed[wire.List[wire.Object]](t, run("objects", c.Name, "--at", "2d", "-o", "json")).Items)
 	first := parsed[wire.List[wire.Object]](t, run("objects", c.Name, "--limit", "3", "-o", "json"))
 	assert.Equal(t, "configmap/coredns\n", ok(t, run("objects", c.Name, "--continue", first.Continue, "-o", "name")))
-	_, hint, _ := strings.Cut(run("objects", c.Name, "--at", "0s", "--limit", "3").Stderr, "add ")
+	_, hint, _ := strings.Cut(run("objects", c.Name, "--all", "--at", "0s", "--limit", "3").Stderr, "add ")
 	assert.Equal(t, "configmap/coredns\n", ok(t, run(append([]string{"objects", c.Name, "--at", "0s", "-o", "name"}, strings.Fields(hint)...)...)))
 	for command, path := range map[string]string{"objects": "/objects", "events": "/events", "plan": "/plan"} {
 		want := string(get[json.RawMessage](w, c.Path+path))
@@ -54,9 +54,12 @@ func TestQuestions(t *testing.T) {
 		"delete ConfigMap " + ns + " a",
 		"delete PriorityClass - " + c.Name,
 		"keep ConfigMap " + ns + " coredns adopted",
-		"none ConfigMap " + ns + " old already gone",
-		"2 to delete, 1 to keep, 1 gone. Nothing was changed.",
+		"2 to delete, 1 to keep, 1 gone (plan --all lists them). Nothing was changed.",
 	}, withoutDetails(squeezed(ok(t, run("plan", c.Name)))))
+	assert.Contains(t, squeezed(ok(t, run("plan", c.Name, "--all"))), "none ConfigMap "+ns+" old already gone")
+	assert.Contains(t, ok(t, run("plan", c.Name, "--action", "none")), " old ")
+	assert.NotContains(t, ok(t, run("objects", c.Name)), " old ")
+	assert.Contains(t, ok(t, run("objects", c.Name, "--all")), " old ")
 
 	assert.Contains(t, ok(t, run("events", c.Name, "--type", "adopted")), "ConfigMap/"+ns+"/coredns")
 	assert.Len(t, squeezed(ok(t, run("events", c.Name, "--watch", "--limit", "2", "-o", "json"))), 2)
@@ -66,7 +69,7 @@ func TestQuestions(t *testing.T) {
 	why := run("why", "configmap/"+ns+"/old")
 	assert.Contains(t, ok(t, why), successor.UID())
 	assert.Contains(t, why.Stderr, made[2].UID())
-	assert.Contains(t, ok(t, run("why", made[2].UID())), "Deleted")
+	assert.Contains(t, ok(t, run("why", made[2].UID())), "inventoryd did not delete it")
 
 	assert.Contains(t, ok(t, run("completion", "bash")), "__start_inventoryd")
 	assert.Contains(t, run("receipt", c.Name).Stderr, "no removal has begun")
@@ -112,6 +115,7 @@ func TestMistakesGetOneLineAndAnExitCode(t *testing.T) {
 	fails(t, 3, `no cluster named "nothing"`, run("plan", "nothing"))
 	fails(t, 3, "no cluster nowhere/dev", run("leaks", "dev", "-n", "nowhere"))
 	fails(t, 3, "no cluster", run("plan", "nowhere/../../leaks"))
+	fails(t, 3, "none was checked", run("leaks", "-n", "nowhere", "--exit-code"))
 	fails(t, 3, "no cluster has a record", run("why", "cm/nothing"))
 	fails(t, 4, "is alive", run("remove", own, "--yes"))
 	fails(t, 4, "is alive", run("remove", own))
@@ -162,8 +166,12 @@ func TestRemoveAsksAndWaits(t *testing.T) {
 		"deleted ConfigMap " + ns + " a",
 		"kept PersistentVolumeClaim " + ns + " data volume",
 		"1 deleted, 0 gone by other hands, 1 kept, 0 leaked.",
+		"To delete the kept volumes for good, on the cluster that holds them:",
+		"kubectl delete -n " + ns + " persistentvolumeclaim/data",
 		"To put it back within 6d23h",
 	}, withoutDetails(squeezed(ok(t, run("receipt", c.Name))))[1:])
+	assert.Contains(t, run("leaks", c.Name).Stderr, "1 kept on purpose, which is no leak: inventoryd receipt "+keyOf(c).String())
+	assert.Contains(t, ok(t, run("why", made[0].UID())), "inventoryd deleted it at")
 }
 
 func TestAbandonLeavesLeaksAndPrintsOnlyText(t *testing.T) {

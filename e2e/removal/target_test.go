@@ -216,7 +216,7 @@ func TestTheSchemaRefusesWhatIsUnsafe(t *testing.T) {
 		"match: [{managers: [m], names: ['*']}]":                    "names",
 		"match: [{labels: {a: b}}]":                                 "managers",
 		"removal: {gracePeriod: -1s}":                               "gracePeriod",
-		"removal: {gracePeriod: 2d}":                                "gracePeriod",
+		"removal: {gracePeriod: 2 days}":                            "gracePeriod",
 		"anchors: [{apiVersion: v1, kind: ConfigMap, name: other}]": "anchors cannot be edited",
 		"anchors: null":                                             "anchors cannot be edited",
 		"preset: {name: helm}":                                      "preset cannot be edited",

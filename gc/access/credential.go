@@ -25,7 +25,7 @@ type secretSpec struct {
 	token bool
 }
 
-// credential is the last good content of a Secret. Nil has none.
+// credential is the last content that could be parsed of a Secret. Nil has none.
 type credential struct {
 	name     model.Ref
 	follower *follower

@@ -47,8 +47,8 @@ func (g *Grants) Identify(ctx context.Context, spec *v1alpha1.Spec, offered []*k
 		}
 		if apierrors.IsForbidden(err) && pinned == "" {
 			err = fmt.Errorf("%w; let it get the namespace kube-system, or one in target.namespaces", err)
-		} else if apierrors.IsUnauthorized(err) {
-			err = fmt.Errorf("%w; the server does not know this credential, so put a current one in its Secret", err)
+		} else if apierrors.IsUnauthorized(err) && g.target != nil {
+			err = fmt.Errorf("%w in %s", err, g.target.name)
 		}
 		fault = cmp.Or(fault, err)
 	}

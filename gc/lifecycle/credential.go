@@ -102,7 +102,7 @@ func (p *pass) credentialConditions() (conditions []metav1.Condition) {
 			message := fmt.Sprintf("%v; the copy in %s serves until the removal has ended", secret.Stale, access.CopyOf(p.key))
 			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromCopy", message))
 		default:
-			message := secret.Stale.Error() + "; the last good credential serves until inventoryd restarts"
+			message := secret.Stale.Error() + "; until inventoryd restarts, it goes on with what it last read from that Secret: put a usable credential there"
 			conditions = append(conditions, condition(v1alpha1.ConditionCredentialStale, true, "ServedFromMemory", message))
 		}
 	}

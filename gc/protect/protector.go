@@ -161,7 +161,7 @@ func (p *protector) check(ctx context.Context, s *lifecycle.Snapshot, protection
 			if _, fault := p.health(); fault != nil {
 				return unready("WebhookNotRegistered", fault.Error())
 			}
-			return unready("WebhookNotCalled", censor(err.Error()))
+			return unready("WebhookNotCalled", censor(err.Error())+"; let the API server reach the daemon's --webhook-listen port: check the Service, NetworkPolicies and firewalls or, outside the cluster, --webhook-url")
 		}
 	}
 	return report(true, "WebhookCalled", message)

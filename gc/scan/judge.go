@@ -19,8 +19,8 @@ import (
 )
 
 // group gives each suspect to the cluster that left it, unless something still stands for it.
-func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
-	byName := map[string]*Cluster{}
+func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered []Covered) {
+	byName, counts := map[string]*Cluster{}, map[Covered]int{}
 	for _, o := range s.suspects {
 		own, other := o.sortAttributions()
 		if other != nil {
@@ -28,13 +28,14 @@ func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 			continue
 		}
 		name := own.String()
-		if tracked.covering(name, o.Meta) != "" {
-			covered++
+		cluster := model.SystemName{Preset: own.system.Name, Namespace: own.Cluster.Namespace, Name: cmp.Or(own.Cluster.Name, own.Marker)}
+		if key, isCovered := tracked.covering(name, o.Meta); isCovered {
+			counts[Covered{Cluster: cluster, By: key, Phase: tracked.phases[key]}]++
 			continue
 		}
 		c := byName[name]
 		if c == nil {
-			c = &Cluster{Preset: own.system.Name, Namespace: own.Cluster.Namespace, Name: cmp.Or(own.Cluster.Name, own.Marker), system: own.system}
+			c = &Cluster{SystemName: cluster, system: own.system}
 			byName[name], clusters = c, append(clusters, c)
 		}
 		c.objects = append(c.objects, o.Meta)
@@ -43,6 +44,11 @@ func (s *scanner) group(tracked *tracking) (clusters []*Cluster, covered int) {
 		}
 	}
 	s.suspects = nil
+	for c, objects := range counts {
+		c.Objects = objects
+		covered = append(covered, c)
+	}
+	slices.SortFunc(covered, func(a, b Covered) int { return cmp.Compare(a.By.String(), b.By.String()) })
 	return clusters, covered
 }
 
@@ -106,7 +112,7 @@ func (s *scanner) judge(c *Cluster) bool {
 	if len(in.Objects) == 0 || (c.Doubt != "" && !made) {
 		return false // the markers were rendered or copied, and the cluster may never have been here
 	}
-	if slices.ContainsFunc(s.AssumeGone, c.Is) {
+	if c.assumedGone {
 		c.Doubt = ""
 	} else if age := time.Since(time.Unix(written, 0)); s.MinAge > 0 && age < s.MinAge {
 		c.Doubt = cmp.Or(c.Doubt, fmt.Sprintf("its system last wrote only %s ago", max(0, age).Round(time.Second)))

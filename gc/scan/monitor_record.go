@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
@@ -17,10 +16,9 @@ import (
 
 // untrackedKey names the inventory in which a cluster's leaks are kept: dev.team-a.vcluster.untracked.
 func (m *Monitor) untrackedKey(c *Cluster) model.Key {
-	suffix := "." + c.Preset + ".untracked"
-	name := strings.TrimSuffix(c.Name+"."+c.Namespace, ".") + suffix
+	name := c.Dotted() + model.UntrackedSuffix
 	if len(validation.IsDNS1123Subdomain(name)) > 0 { // a marker can hold any text
-		name = fmt.Sprintf("%.8x%s", sha256.Sum256([]byte(name)), suffix)
+		name = fmt.Sprintf("%.8x.%s%s", sha256.Sum256([]byte(name)), c.Preset, model.UntrackedSuffix)
 	}
 	return model.Key{Namespace: m.Namespace, Name: name}
 }

@@ -77,7 +77,8 @@ func (r *Removal) written(ctx context.Context) (model.Instant, error) {
 // otherOwner names whoever else has a say in an object. With no history to go by,
 // that includes any owner that the cluster did not leave.
 func (r *Removal) otherOwner(tx *store.Tx, m *model.Meta) string {
-	if name := r.cleaning.tracked.Load().covering(r.Cluster.String(), m); name != "" {
+	if key, covered := r.cleaning.tracked.Load().covering(r.Cluster.String(), m); covered {
+		name := "the TrackedCluster " + key.String()
 		return name
 	}
 	if attribution := r.cleaning.standing[m.UID]; attribution != nil {

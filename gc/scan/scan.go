@@ -54,8 +54,12 @@ func (o *Options) Validate() error {
 
 // Report is what a scan found.
 type Report struct {
-	// Objects counts all that was listed, and Covered what is a TrackedCluster's business.
-	Objects, Covered int
+	// Objects counts all that was listed.
+	Objects int
+	// Covered is what is a TrackedCluster's business.
+	Covered []Covered
+	// Judged are the systems whose anchors were looked for.
+	Judged []string
 	// Clusters have left objects behind, and have no anchor.
 	Clusters []*Cluster
 	// Unjudged are the systems whose anchors cannot be seen.
@@ -84,34 +88,46 @@ type Unjudged struct {
 	Reason string `json:"reason"`
 	// Objects counts those that carry its markers.
 	Objects int `json:"objects"`
-	// Expected is true if nothing failed: the system only keeps no anchors here.
-	Expected bool `json:"-"`
+	// NoSign is true if nothing failed, nothing here is the system's, and nobody asked about it.
+	NoSign bool `json:"-"`
+}
+
+// Doubts returns those of Unjudged that a person has to hear of.
+func (r *Report) Doubts() []Unjudged {
+	return slices.DeleteFunc(slices.Clone(r.Unjudged), func(u Unjudged) bool { return u.NoSign })
+}
+
+// Covered counts what a cluster with no anchor has left, and a TrackedCluster accounts for.
+type Covered struct {
+	Cluster model.SystemName
+	By      model.Key
+	Phase   model.Phase
+	Objects int
+}
+
+// Command names the one that says what becomes of the objects, and why.
+func (c Covered) Command() string {
+	if c.Phase.Ended() {
+		return "receipt"
+	}
+	return "plan"
 }
 
 // Cluster is one that markers name, and no anchor does.
 type Cluster struct {
-	Preset string
-	// Namespace is empty if the markers do not give it. Name is the marker itself if they give neither.
-	Namespace, Name string
+	// Its Namespace is empty if the markers do not give it. Its Name is the marker itself if they give neither.
+	model.SystemName
 	// Evidence says what was looked for.
 	Evidence string
 	// Doubt, if set, says how it may yet be alive. Nothing of it is then deleted.
 	Doubt    string
 	Findings []Finding
 
+	assumedGone  bool
 	system       *system
 	attributions []*attribution
 	objects      []*model.Meta
 }
-
-func (c *Cluster) localName() string {
-	return preset.Cluster{Namespace: c.Namespace, Name: c.Name}.String()
-}
-
-func (c *Cluster) String() string { return c.Preset + "/" + c.localName() }
-
-// Is tells whether a user means this cluster, with or without its preset.
-func (c *Cluster) Is(name string) bool { return name == c.String() || name == c.localName() }
 
 // Leaks counts its findings that are.
 func (c *Cluster) Leaks() (n int) {
@@ -194,23 +210,19 @@ func (s *scanner) wants(name string) bool {
 }
 
 func (s *scanner) fill(report *Report, tracked *tracking) error {
-	var clusters []*Cluster
-	clusters, report.Covered = s.group(tracked)
-	for _, name := range s.AssumeGone {
-		if !slices.ContainsFunc(clusters, func(c *Cluster) bool { return c.Is(name) }) {
-			return fmt.Errorf("%q is not a cluster that has left objects behind: name it as scan does, such as helm/shop/web", name)
-		}
-	}
-	for _, c := range clusters {
-		chosen := s.wants(c.Preset) && (s.Namespace == "" || s.Namespace == c.Namespace) && (len(s.Clusters) == 0 || slices.ContainsFunc(s.Clusters, c.Is))
-		if chosen && s.judge(c) {
-			report.Clusters = append(report.Clusters, c)
-		}
+	clusters, covered := s.group(tracked)
+	if err := s.narrow(report, clusters, covered); err != nil {
+		return err
 	}
 	slices.SortFunc(report.Clusters, func(a, b *Cluster) int { return cmp.Compare(a.String(), b.String()) })
 	for _, system := range s.systems {
-		if system.blind != "" && s.wants(system.Name) {
-			report.Unjudged = append(report.Unjudged, Unjudged{system.Name, system.blind, system.marked, system.absent})
+		switch {
+		case !s.wants(system.Name):
+		case system.blind == "":
+			report.Judged = append(report.Judged, system.Name)
+		default:
+			noSign := system.absent && system.marked == 0 && len(s.Presets) == 0
+			report.Unjudged = append(report.Unjudged, Unjudged{system.Name, system.blind, system.marked, noSign})
 		}
 	}
 	return nil

@@ -19,6 +19,7 @@ type tracking struct {
 	roster roster.Roster
 	// narrowed holds the TrackedCluster of each cluster whose preset's rules an operator has replaced, and so released the rest.
 	narrowed map[string]model.Key
+	phases   map[model.Key]model.Phase
 }
 
 // trackedClusters returns an empty tracking along with an error.
@@ -35,13 +36,14 @@ func (s *scanner) trackedClusters(ctx context.Context) (*tracking, error) {
 
 // newTracking takes the identity of the server that is scanned, or "".
 func newTracking(clusters []*v1alpha1.TrackedCluster, server string) *tracking {
-	t := &tracking{narrowed: map[string]model.Key{}}
+	t := &tracking{narrowed: map[string]model.Key{}, phases: map[model.Key]model.Phase{}}
 	for _, tc := range clusters {
 		spec, pinned := preset.ResolveOrOwn(tc), tc.Status.TargetID
 		if spec.Remote() && server != "" && pinned != server && strings.HasPrefix(pinned, metav1.NamespaceSystem+"/") {
 			continue // its objects are known to be on another server
 		}
 		t.roster.Set(tc)
+		t.phases[roster.KeyOf(tc)] = model.Phase(tc.Status.Phase)
 		if tc.Spec.Preset == nil || len(tc.Spec.Match) == 0 {
 			continue
 		}
@@ -52,14 +54,11 @@ func newTracking(clusters []*v1alpha1.TrackedCluster, server string) *tracking {
 	return t
 }
 
-// covering names a TrackedCluster that covers an object of a cluster, or returns "".
-func (t *tracking) covering(cluster string, m *model.Meta) string {
-	key, covered := t.narrowed[cluster]
+// covering names a TrackedCluster that covers an object of a cluster, if one does.
+func (t *tracking) covering(cluster string, m *model.Meta) (key model.Key, covered bool) {
 	if matching := t.roster.Matching(m); len(matching) > 0 {
-		key, covered = matching[0].Key, true
+		return matching[0].Key, true
 	}
-	if !covered {
-		return ""
-	}
-	return "the TrackedCluster " + key.String()
+	key, covered = t.narrowed[cluster]
+	return key, covered
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -17,7 +16,6 @@ import (
 
 	"inventoryd.dev/inventoryd/api/client"
 	"inventoryd.dev/inventoryd/api/login"
-	"inventoryd.dev/inventoryd/api/wire"
 	"inventoryd.dev/inventoryd/internal/cli/show"
 	"inventoryd.dev/inventoryd/model"
 )
@@ -163,43 +161,6 @@ func (r *request) scope(all bool) string {
 		return ""
 	}
 	return cmp.Or(r.namespace, r.contextNamespace())
-}
-
-// locate finds the cluster that an argument names. A bare name lets a command
-// that changes something into no tenant's namespace but the context's.
-func (r *request) locate(arg string) (model.Key, error) {
-	key := model.Key{Namespace: r.namespace, Name: arg}
-	if namespace, name, both := strings.Cut(arg, "/"); both {
-		key = (model.Key{Namespace: namespace, Name: name})
-		if r.namespace != "" && r.namespace != namespace {
-			return key, usage("%s is not in the namespace %s", arg, r.namespace)
-		}
-	}
-	if key.Name == "" || strings.HasPrefix(arg, "/") {
-		return key, usage("%q is no cluster: give NAME or NAMESPACE/NAME", arg)
-	} else if key.Namespace != "" {
-		return key, nil
-	}
-	key.Namespace = r.contextNamespace()
-	found, err := r.Clusters(r.ctx, client.Filter{Name: key.Name})
-	switch {
-	case client.Status(err) == http.StatusForbidden && key.Namespace != "":
-		return key, nil // one may have the right to get a cluster, and not to list any
-	case err != nil:
-		return key, err
-	case len(found.Items) == 0:
-		return key, exitWith(exitNotFound, fmt.Errorf("there is no cluster named %q: `inventoryd clusters -A` lists them", key.Name))
-	case len(found.Items) == 1:
-		only := found.Items[0]
-		if r.cmd.GroupID == changing && !only.Home && only.Namespace != r.kubeconfigNamespace() {
-			return key, exitWith(exitNotFound, fmt.Errorf("there is no cluster named %q in %s: if you mean %s, name it in full",
-				key.Name, strings.TrimPrefix(key.Namespace+" or in inventoryd's own namespace", " or in "), only.Key))
-		}
-		return only.Key, nil
-	case slices.ContainsFunc(found.Items, func(c wire.Cluster) bool { return c.Key == key }):
-		return key, nil
-	}
-	return key, usage("%d clusters are named %s, such as %s and %s: choose one with -n", len(found.Items), key.Name, found.Items[0].Key, found.Items[1].Key)
 }
 
 func completeFlag[T ~string](cmd *cobra.Command, flag string, words []T) {

@@ -21,6 +21,9 @@ func (a *app) eventsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if err := checkKind(r, filter, list); err != nil {
+				return err
+			}
 			return r.out.Events(list)
 		}
 		emit, seen := r.out.EventStream(), 0

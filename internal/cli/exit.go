@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"inventoryd.dev/inventoryd/api/client"
 	"inventoryd.dev/inventoryd/internal/cli/show"
 )
@@ -65,7 +67,7 @@ func exitCode(err error) int {
 		return exitNotFound
 	case status == http.StatusConflict || errors.Is(err, show.ErrDeclined):
 		return exitRefused
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
+	case status == http.StatusUnauthorized || status == http.StatusForbidden || apierrors.IsUnauthorized(err):
 		return exitDenied
 	case client.Transient(err):
 		return exitUnreachable

@@ -151,3 +151,7 @@ func parseObject(arg string) (model.Ref, error) {
 func allNamespacesFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().BoolP("all-namespaces", "A", false, "cover the clusters of every namespace")
 }
+
+func showGoneFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("all", false, "in a table, also list the objects that had already gone")
+}

@@ -1,8 +1,11 @@
 package cli
 
 import (
+	"fmt"
+
 	"github.com/spf13/cobra"
 
+	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/model"
 )
 
@@ -14,17 +17,21 @@ func (a *app) planCommand() *cobra.Command {
 		Example: `  inventoryd plan dev
   inventoryd plan dev --action keep -o wide`,
 	}
-	filter := filterFlags(cmd, "getPlan")
+	filter, showGone := filterFlags(cmd, "getPlan"), showGoneFlag(cmd)
 	return a.onCluster(cmd, func(r *request, key model.Key, _ []string) error {
+		r.out.ShowGone = *showGone || filter.Action != "" || filter.Name != ""
 		plan, err := r.Plan(r.ctx, key, *filter)
 		if err != nil {
+			return err
+		}
+		if err := checkKind(r, filter, &plan.List); err != nil {
 			return err
 		}
 		closing := "Nothing was changed."
 		if plan.Cancellable {
 			closing += " To stop: inventoryd cancel " + r.nameToChange(key, cmd.Flags().Arg(0))
 		} else if plan.Phase == model.Scheduled {
-			closing += " To hold it, annotate the TrackedCluster with hold.inventoryd.dev/NAME."
+			closing += fmt.Sprintf(" To hold it: kubectl -n %s annotate tc %s %sreview=yes", key.Namespace, key.Name, v1alpha1.HoldPrefix)
 		}
 		return r.out.Plan(plan, closing)
 	})

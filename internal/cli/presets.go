@@ -37,6 +37,9 @@ for a cluster named as that system knows it: team-a/dev unless you say otherwise
 		if len(args) > 0 && slices.Contains([]string{"list", "show", "get"}, args[0]) {
 			args = args[1:]
 		}
+		if len(args) == 1 {
+			args = strings.SplitN(args[0], "/", 2) // as scan prints a cluster
+		}
 		switch {
 		case len(args) == 0:
 			return printer().Presets(preset.All())

@@ -13,10 +13,14 @@ func (a *app) receiptCommand() *cobra.Command {
 		Example: `  inventoryd receipt dev
   inventoryd receipt dev --incarnation 1 --outcome kept`,
 	}
-	filter := filterFlags(cmd, "getReceipt")
+	filter, showGone := filterFlags(cmd, "getReceipt"), showGoneFlag(cmd)
 	return a.onCluster(cmd, func(r *request, key model.Key, _ []string) error {
+		r.out.ShowGone = *showGone || filter.Outcome != "" || filter.Name != ""
 		receipt, err := r.Receipt(r.ctx, key, *filter)
 		if err != nil {
+			return err
+		}
+		if err := checkKind(r, filter, &receipt.List); err != nil {
 			return err
 		}
 		return r.out.Receipt(receipt)

@@ -175,7 +175,7 @@ func (r *request) follow(ctx context.Context, c *wire.Cluster, objects, deletes 
 		case c.Phase == model.Scheduled && time.Until(c.RemoveAt) > time.Second:
 			state, pause = "Scheduled for "+c.RemoveAt.Format(time.RFC3339), time.Second
 		case c.Phase == model.Blocked:
-			state, pause = "Blocked: "+c.Message, time.Second
+			state, pause = "Blocked: "+c.Message+". "+c.WayOut, time.Second
 		default:
 			state = string(c.Phase)
 		}

@@ -5,13 +5,17 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"inventoryd.dev/inventoryd/api/client"
 )
 
 // app is what the commands share.
@@ -46,6 +50,9 @@ func Main(ctx context.Context, args []string, in io.Reader, out, errOut io.Write
 	}
 	if !a.parsed {
 		err = exitWith(exitUsage, fmt.Errorf("%s (see %s --help)", strings.TrimSpace(err.Error()), cmd.CommandPath()))
+	}
+	if apierrors.IsUnauthorized(err) || client.Status(err) == http.StatusUnauthorized {
+		err = fmt.Errorf("%w (log in again, or check the token or the kubeconfig's user)", err)
 	}
 	_, _ = fmt.Fprintln(errOut, "inventoryd:", oneLine(err))
 	return exitCode(err)

@@ -84,7 +84,9 @@ Here --namespace chooses the clusters of one namespace.`,
 			defer debug.SetMemoryLimit(debug.SetMemoryLimit(scanMemory))
 		}
 		report, err := scan.Run(cmd.Context(), o)
-		if err != nil {
+		if errors.As(err, new(scan.NameError)) {
+			return exitWith(exitUsage, err)
+		} else if err != nil {
 			return err
 		}
 		if f.clean {

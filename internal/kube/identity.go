@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -47,7 +48,9 @@ func (c *Conn) identity(ctx context.Context, namespace string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	ns, err := c.Metadata.Resource(Namespaces).Get(ctx, namespace, metav1.GetOptions{})
-	if err != nil {
+	if apierrors.IsUnauthorized(err) {
+		return "", fmt.Errorf("identify the cluster at %s: %w; the server does not know this credential, which is wrong or has expired: replace it", c.Config.Host, err)
+	} else if err != nil {
 		return "", fmt.Errorf("identify the cluster at %s: %w", c.Config.Host, err)
 	}
 	return namespace + "/" + string(ns.UID), nil

@@ -2,9 +2,11 @@ package kube
 
 import (
 	"bytes"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -23,7 +25,7 @@ func ConfigFromKubeconfig(data []byte, server string) (*rest.Config, error) {
 	}
 	file, err := clientcmd.Load(text)
 	if err != nil {
-		return nil, errors.New("it is not a valid kubeconfig")
+		return nil, fmt.Errorf("it is not a valid kubeconfig: %s", whereItBreaks(text, err))
 	}
 	if file.CurrentContext == "" && len(file.Contexts) == 1 {
 		for name := range file.Contexts {
@@ -59,6 +61,31 @@ func ConfigFromKubeconfig(data []byte, server string) (*rest.Config, error) {
 		return nil, errors.New("its cluster or user is incomplete")
 	}
 	return config, nil
+}
+
+var (
+	yamlLine  = regexp.MustCompile(`yaml: (?:unmarshal errors:\s+)?line (\d+):`)
+	typeField = regexp.MustCompile(`into Go struct field \w*\.([\w.-]+) of type`)
+)
+
+// whereItBreaks takes only the place from a parser's error, since the rest may quote a credential.
+// clientcmd flattens some of these errors to text, so their types cannot be asked.
+func whereItBreaks(text []byte, err error) string {
+	line, field := yamlLine.FindStringSubmatch(err.Error()), typeField.FindStringSubmatch(err.Error())
+	_, notBase64 := base64.StdEncoding.DecodeString(string(bytes.TrimSpace(text)))
+	switch {
+	case line != nil:
+		return "its YAML breaks at or just after line " + line[1]
+	case strings.Contains(err.Error(), "yaml: "):
+		return "its YAML breaks in line 1, or has a bad character, alias or tag"
+	case field != nil:
+		return "its field " + field[1] + " has the wrong type"
+	case errors.As(err, new(base64.CorruptInputError)):
+		return "certificate-authority-data, client-certificate-data or client-key-data is not base64"
+	case notBase64 == nil:
+		return "it is one word, as a token is, or a file that was base64-encoded twice"
+	}
+	return "it has to be a YAML map with apiVersion v1 and kind Config"
 }
 
 // ConfigFromToken returns the configuration for a bearer token.

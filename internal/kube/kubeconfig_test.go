@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 
@@ -37,15 +38,20 @@ func TestAKubeconfigRunsNothingAndReadsNothing(t *testing.T) {
 		return strings.Replace(kubeconfig, "token: hunter2", "token: hunter2, "+field, 1)
 	}
 	for want, text := range map[string]string{
-		"exec":                   user("exec: {command: hunter2}"),
-		"auth-provider":          user("auth-provider: {name: oidc}"),
-		"tokenFile":              user("tokenFile: token"),
-		"client-key":             user("client-key: key"),
-		"client-certificate":     user("client-certificate: certificate"),
-		"certificate-authority":  strings.Replace(kubeconfig, "server:", "certificate-authority: ca, server:", 1),
-		"a password":             strings.Replace(kubeconfig, "https://", "https://u:hunter2@", 1),
-		"not a valid kubeconfig": "users: hunter2: [",
-		"current-context":        strings.Replace(kubeconfig, "current-context: c", "current-context: other", 1),
+		"exec":                           user("exec: {command: hunter2}"),
+		"auth-provider":                  user("auth-provider: {name: oidc}"),
+		"tokenFile":                      user("tokenFile: token"),
+		"client-key":                     user("client-key: key"),
+		"client-certificate":             user("client-certificate: certificate"),
+		"certificate-authority":          strings.Replace(kubeconfig, "server:", "certificate-authority: ca, server:", 1),
+		"a password":                     strings.Replace(kubeconfig, "https://", "https://u:hunter2@", 1),
+		"not a valid kubeconfig":         "users: hunter2: [",
+		"at or just after line 5":        strings.Replace(kubeconfig, "hunter2", "hunter2: [}", 1) + "a: b\n",
+		"field users has the wrong type": "users: hunter2",
+		"is not base64":                  user("client-key-data: hunter2!"),
+		"encoded twice":                  base64.StdEncoding.EncodeToString([]byte(kubeconfig)),
+		"kind Config":                    "apiVersion: v1\nkind: hunter2",
+		"current-context":                strings.Replace(kubeconfig, "current-context: c", "current-context: other", 1),
 	} {
 		_, err := ConfigFromKubeconfig([]byte(text), "")
 		require.ErrorContains(t, err, want)

@@ -95,7 +95,12 @@ func (p Printer) objects(withCluster bool) listing[wire.Object] {
 
 // Objects prints a row for each.
 func (p Printer) Objects(list *wire.List[wire.Object], withCluster bool) error {
-	return p.objects(withCluster).page(p, list, list)
+	shown, folded := foldGone(p, list, func(o wire.Object) bool { return o.State == model.Gone })
+	err := p.objects(withCluster).page(p, list, shown)
+	if folded > 0 {
+		p.Remark("%d gone%s.", folded, unfoldHint("objects", folded))
+	}
+	return err
 }
 
 // Object prints one.
@@ -185,5 +190,22 @@ func (p Printer) History(h *wire.History) error {
 		}
 		p.Say("%s.", sentence)
 	}
+	p.sayWhoDeleted(h.Records)
 	return p.events(column[wire.Event]{"CLUSTER", false, func(e *wire.Event) string { return e.Cluster.String() }}).page(p, h, &h.List)
+}
+
+// sayWhoDeleted takes the records of one object. Only one cluster's removal can have deleted it.
+func (p Printer) sayWhoDeleted(records []wire.Object) {
+	var gone *wire.Object
+	for i, r := range records {
+		if r.Outcome == model.OutcomeDeleted {
+			p.Say("inventoryd deleted it at %s, for %s.", stamp(r.Changed), r.Cluster)
+			return
+		} else if r.Outcome == model.OutcomeGone {
+			gone = &records[i]
+		}
+	}
+	if gone != nil {
+		p.Say("inventoryd did not delete it, and found it gone at %s: someone else did, or Kubernetes took it along with its owner or namespace.", stamp(gone.Changed))
+	}
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // standing is a sentence on a cluster's phase.
-func (p Printer) standing(key model.Key, incarnation int, phase model.Phase, removeAt time.Time, message string) string {
+func (p Printer) standing(key model.Key, incarnation int, phase model.Phase, removeAt time.Time, message, wayOut string) string {
 	sentence := fmt.Sprintf("%s (incarnation %d) is %s", key, incarnation, phase)
 	switch {
 	case phase == model.Scheduled && removeAt.After(p.now()):
@@ -20,33 +20,37 @@ func (p Printer) standing(key model.Key, incarnation int, phase model.Phase, rem
 	case message != "" && phase != model.Active && phase != model.Removed:
 		sentence += ": " + message
 	}
+	if wayOut != "" {
+		sentence += ". " + wayOut
+	}
 	return sentence + "."
 }
 
 // Standing returns a sentence on a cluster's phase.
 func (p Printer) Standing(c *wire.Cluster) string {
-	return p.standing(c.Key, c.Incarnation, c.Phase, c.RemoveAt, c.Message)
+	return p.standing(c.Key, c.Incarnation, c.Phase, c.RemoveAt, c.Message, c.WayOut)
 }
 
 // Plan prints a row for each verdict, then the totals and a closing remark,
 // which may be empty. A plan with no phase gets no heading.
 func (p Printer) Plan(plan *wire.Plan, closing string) error {
 	if plan.Phase != "" {
-		p.Say("%s", p.standing(plan.Cluster, plan.Incarnation, plan.Phase, plan.RemoveAt, plan.Message))
+		p.Say("%s", p.standing(plan.Cluster, plan.Incarnation, plan.Phase, plan.RemoveAt, plan.Message, plan.WayOut))
 	}
 	if plan.Policy != "" {
 		p.Say("The RemovalPolicy %s applies.", plan.Policy)
 	}
 	type row = wire.Verdict
+	shown, folded := foldGone(p, &plan.List, func(v row) bool { return v.Action == model.None })
 	err := about(func(v *row) model.Ref { return v.Ref },
 		[]column[row]{{"ACTION", false, func(v *row) string { return string(v.Action) }}},
 		column[row]{"ORIGIN", true, func(v *row) string { return string(v.Origin) }},
 		column[row]{"REASON", false, func(v *row) string { return withGuard(planReason(v), v) }},
-	).page(p, plan, &plan.List)
+	).page(p, plan, shown)
 	if closing != "" {
 		closing = " " + closing
 	}
-	p.Say("%d to delete, %d to keep, %d gone.%s", plan.Totals.Delete, plan.Totals.Keep, plan.Totals.None, closing)
+	p.Say("%d to delete, %d to keep, %d gone%s.%s", plan.Totals.Delete, plan.Totals.Keep, plan.Totals.None, unfoldHint("plan", folded), closing)
 	return err
 }
 
@@ -96,17 +100,19 @@ func (p Printer) Receipt(receipt *wire.Receipt) error {
 			return cmp.Or(slices.Index(outcomeOrder, a.Outcome)-slices.Index(outcomeOrder, b.Outcome), a.Compare(b.Ref))
 		})
 	}
+	shown, folded := foldGone(p, &receipt.List, func(r row) bool { return r.Outcome == model.OutcomeGone && r.WasToStay == "" })
 	err := about(func(r *row) model.Ref { return r.Ref },
 		[]column[row]{{"OUTCOME", false, func(r *row) string { return string(r.Outcome) }}},
 		column[row]{"ORIGIN", true, func(r *row) string { return string(r.Origin) }},
 		column[row]{"TIME", true, func(r *row) string { return stamp(r.Time) }},
 		column[row]{"REASON", false, func(r *row) string { return because(r.Reason, r.Detail) }},
-	).page(p, receipt, &receipt.List)
+	).page(p, receipt, shown)
 	t, pending := receipt.Totals, ""
 	if t.Pending > 0 {
 		pending = fmt.Sprintf(", %d pending", t.Pending)
 	}
-	p.Say("%d deleted, %d gone by other hands, %d kept, %d leaked%s.", t.Deleted, t.Gone, t.Kept, t.Leaked, pending)
+	p.Say("%d deleted, %d gone by other hands%s, %d kept, %d leaked%s.", t.Deleted, t.Gone, unfoldHint("receipt", folded), t.Kept, t.Leaked, pending)
+	p.sayKeptVolumes(receipt.Items)
 	if r := receipt.Removal; r != nil && !r.UndoUntil.IsZero() {
 		p.Say("To put it back within %s: inventoryd undo %s", p.until(r.UndoUntil), receipt.Cluster)
 	}

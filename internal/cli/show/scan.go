@@ -101,19 +101,14 @@ func (p Printer) Scan(report *scan.Report) error {
 
 // ScanNotes says what a scan could not see, or leaves to others.
 func (p Printer) ScanNotes(report *scan.Report) {
-	var signless []string
-	for _, u := range report.Unjudged {
-		if u.Objects > 0 || !u.Expected {
-			p.Remark("Not judged: %s, whose markers are on %d objects: %s.", u.Preset, u.Objects, u.Reason)
-		} else {
-			signless = append(signless, u.Preset)
-		}
+	if len(report.Judged) > 0 {
+		p.Remark("Looked for what these systems leave: %s.", strings.Join(report.Judged, ", "))
 	}
-	if len(signless) > 0 {
-		p.Remark("Not judged, as this API server does not hold their anchors: %s.", strings.Join(signless, ", "))
+	for _, u := range report.Doubts() {
+		p.Remark("Not judged: %s, whose markers are on %d objects: %s.", u.Preset, u.Objects, u.Reason)
 	}
-	if report.Covered > 0 {
-		p.Remark("%d objects are left to their TrackedClusters: see `inventoryd leaks`.", report.Covered)
+	for _, c := range report.Covered {
+		p.Remark("Left to a TrackedCluster: %d of %s. To see what becomes of them and why: inventoryd %s %s", c.Objects, c.Cluster, c.Command(), c.By)
 	}
 	for _, warning := range report.Warnings {
 		p.Remark("Warning: %s.", warning)
@@ -122,6 +117,7 @@ func (p Printer) ScanNotes(report *scan.Report) {
 
 // ScanPlans prints what a clean would do.
 func (p Printer) ScanPlans(report *scan.Report, removals []*scan.Removal) error {
+	p.ShowGone = true // no later command can list them
 	type item struct {
 		wire.Verdict
 		ofCluster
@@ -147,6 +143,7 @@ func (p Printer) ScanPlans(report *scan.Report, removals []*scan.Removal) error 
 
 // ScanReceipts prints what a clean did.
 func (p Printer) ScanReceipts(report *scan.Report, removals []*scan.Removal) error {
+	p.ShowGone = true // no later command can list them
 	type item struct {
 		wire.Result
 		ofCluster

@@ -72,7 +72,9 @@ func (f FormatFlag) Usage() string {
 
 // Printer writes replies to Out, and remarks that are no part of them to Err.
 type Printer struct {
-	Out, Err  io.Writer
+	Out, Err io.Writer
+	// ShowGone keeps a table from leaving out the objects that had gone without inventoryd.
+	ShowGone  bool
 	Format    Format
 	NoHeaders bool
 	// Now is the time from which ages count. It defaults to the present.

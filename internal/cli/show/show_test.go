@@ -29,7 +29,7 @@ func TestPlan(t *testing.T) {
 		{Ref: model.ConfigMap.Named("team-a", "settings"), Action: model.None},
 	}
 	var out strings.Builder
-	require.NoError(t, Printer{Out: &out, Now: now}.Plan(plan, "Nothing was changed."))
+	require.NoError(t, Printer{Out: &out, Now: now, ShowGone: true}.Plan(plan, "Nothing was changed."))
 	assert.Equal(t, `inventoryd-system/dev (incarnation 2) is Scheduled: removal starts in 47h.
 ACTION  KIND           NAMESPACE  NAME      REASON
 delete  PriorityClass  -          dev-high
