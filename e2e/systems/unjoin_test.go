@@ -194,6 +194,15 @@ func TestTheCopyOfACredentialIsErased(t *testing.T) {
 	}
 }
 
+func TestTheCopyOfACredentialThatTheMemberRefusesIsErased(t *testing.T) {
+	j := join(t, "")
+	copied := j.Await(j.credentialCopy())
+	j.Target.Delete(j.account)
+	j.AwaitCondition(v1alpha1.ConditionCredentialAtRisk, true, "Revoked")
+	j.AwaitGone(copied)
+	assert.Equal(t, model.Active, j.Phase())
+}
+
 func TestANameThatIsJoinedAgainForAnotherMember(t *testing.T) {
 	j := join(t, "removal: {gracePeriod: 1h}")
 	own := j.Create(j.KubeconfigSecret(world.Name(), j.Target.Config))

@@ -23,6 +23,8 @@ type link struct {
 	offered []*kube.Conn
 	// rules is what the tracker's were compiled from.
 	rules string
+	// account follows the ServiceAccount behind a credential that is at risk, once that is known.
+	account *observe.Follower
 }
 
 // targetState is how far one pass has come with the target.
@@ -114,11 +116,9 @@ func (p *pass) linkServes(ctx context.Context, offered []*kube.Conn) bool {
 		return false
 	}
 	t, state := p.link.tracker, p.journal.state
-	// Watches outlive the credential that opened them, so only a request shows that the system has revoked it.
-	mayBeRevoked := p.credentialAtRisk() && (state.UnderWay() || !p.refusedSince.IsZero())
 	return slices.Equal(p.link.offered, offered) && t.ID == state.Target && slices.Equal(t.Namespaces, p.orders.spec.Namespaces()) &&
 		access.CheckMember(state.Member, state.LastPin, t.ID, t.Conn.Config.Host) == nil &&
-		((t.Err() == nil && !mayBeRevoked) || t.Verify(ctx) == nil)
+		((t.Err() == nil && !p.mayBeRevoked(ctx)) || t.Verify(ctx) == nil)
 }
 
 // relink moves the recording to the connection that was found. The old watches
@@ -142,7 +142,7 @@ func (p *pass) relink(ctx context.Context) error {
 		session.Close()
 		return err
 	}
-	p.link = &link{tracker, stop, offered, p.rulesSource()}
+	p.link = &link{tracker: tracker, stopWatching: stop, offered: offered, rules: p.rulesSource()}
 	return nil
 }
 
@@ -190,6 +190,9 @@ func (p *pass) hangUp() {
 func (c *cluster) dropLink() {
 	c.collector.stop()
 	if c.link != nil {
+		if c.link.account != nil {
+			c.link.account.Stop()
+		}
 		c.link.tracker.Stop()
 		c.link.stopWatching()
 		c.link.tracker.Close()
