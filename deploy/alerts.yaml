@@ -1,5 +1,6 @@
 # Prometheus rules for inventoryd. Each aggregates the pod's own labels away, so
-# that an alert lasts through a restart.
+# that an alert lasts through a restart. Replace docs/runbook.md with the URL at
+# which you serve that page, as the chart's prometheusRule.runbookURL does.
 groups:
   - name: inventoryd
     rules:
@@ -9,6 +10,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydobjectsleaked
           summary: Objects have outlived their cluster.
           description: >-
             {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has left {{ $value }} of kind {{ $labels.kind }}
@@ -18,6 +20,7 @@ groups:
         expr: max by (job) (inventoryd_mass_removal_clusters) > 0
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#inventorydmassremoval
           summary: Many clusters have lost their anchors at once.
           description: >-
             {{ $labels.job }} holds the removal of {{ $value }} clusters, and deletes nothing of theirs until someone approves.
@@ -28,6 +31,7 @@ groups:
         for: 1h
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydremovalblocked
           summary: A removal cannot finish.
           description: >-
             The removal of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has been blocked for an hour.
@@ -38,6 +42,7 @@ groups:
         for: 5m
         labels: {severity: info}
         annotations:
+          runbook_url: docs/runbook.md#inventorydremovalimminent
           summary: A grace period is about to end.
           description: >-
             The removal of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} starts in {{ $value | humanizeDuration }}.
@@ -50,6 +55,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydclusternotready
           summary: A cluster may be leaking unseen.
           description: >-
             {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} has not been ready for 30 minutes.
@@ -61,6 +67,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydwatchesfailing
           summary: Some kinds cannot be watched.
           description: >-
             {{ $value }} kinds cannot be read on the target of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }}.
@@ -71,6 +78,7 @@ groups:
         for: 15m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydsyncfailing
           summary: The built-in syncer cannot copy everything.
           description: >-
             Some sources of {{ $labels.cluster_namespace }}/{{ $labels.cluster_name }} have no right copy.
@@ -81,6 +89,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventoryddeletesfailing
           summary: Deletes keep failing.
           description: "DELETE requests of {{ $labels.job }} have been refused or failing for 30 minutes. Run: inventoryd leaks -A"
 
@@ -89,6 +98,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#inventorydstoreunwritable
           summary: The inventory cannot be written.
           description: "{{ $labels.job }} records and deletes nothing. Its volume is probably full."
 
@@ -97,6 +107,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
+          runbook_url: docs/runbook.md#inventorydstoreslow
           summary: The inventory's volume is slow.
           description: "One commit in a hundred of {{ $labels.job }} takes over a second."
 
@@ -105,6 +116,7 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#inventorydnotleading
           summary: No daemon runs this shard's clusters.
           description: "{{ $labels.job }} cannot get its Lease or cannot list TrackedClusters. Its /readyz says which."
 
@@ -114,5 +126,6 @@ groups:
         for: 10m
         labels: {severity: critical}
         annotations:
+          runbook_url: docs/runbook.md#inventoryddown
           summary: inventoryd is not being scraped.
           description: "{{ $labels.job }} has sent no metrics for 10 minutes, so no other alert of inventoryd can fire for it."

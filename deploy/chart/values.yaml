@@ -86,6 +86,8 @@ prometheusRule:
   # The rules cover every shard, so enable them in one release.
   enabled: false
   labels: {}
+  # Where you serve docs/runbook.md. Each alert links to its entry there.
+  runbookURL: ""
 
 # Memory follows the number of objects on the targets, so no limit suits all.
 resources:

@@ -31,7 +31,7 @@ func TestAStuckRemovalSaysWhatToType(t *testing.T) {
 	c.One(world.ConfigMap(w.NewNamespace(), "held").With("metadata: {finalizers: [example.com/held]}"))
 	w.Delete(c.Anchor)
 	command := "inventoryd remove " + keyOf(c).String() + " --strip-finalizers"
-	c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Stuck")
+	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Stuck").Message, command)
 	assert.Contains(t, ok(t, w.Daemon.Run("plan", c.Name)), command)
 	ok(t, w.Daemon.Run("remove", keyOf(c).String(), "--strip-finalizers", "--yes", "--wait"))
 }

@@ -1,5 +1,3 @@
-// Package crash kills the real daemon again and again at its work, and holds
-// what comes of it against a model.
 package crash
 
 import (

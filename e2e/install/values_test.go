@@ -1,6 +1,7 @@
 package install
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -97,7 +98,7 @@ api: {enabled: true, tlsSecretName: serving, users: [{kind: User, name: viewer, 
 webhook: {enabled: true}
 persistence: {existingClaim: mine}
 serviceMonitor: {enabled: true, labels: {release: prometheus}}
-prometheusRule: {enabled: true}
+prometheusRule: {enabled: true, runbookURL: "https://wiki.example.com/runbook"}
 podAnnotations: {example.com/note: "a: b"}
 nodeSelector: {example.com/pool: infra}
 tolerations: [{key: example.com/pool, operator: Exists}]
@@ -122,6 +123,7 @@ tolerations: [{key: example.com/pool, operator: Exists}]
 	for key, value := range s.Get(monitor).Field("spec", "selector", "matchLabels").(map[string]any) {
 		assert.Equal(t, value, service.GetLabels()[key])
 	}
+	assert.Contains(t, fmt.Sprint(s.Get(rules).Field("spec")), "runbook_url:https://wiki.example.com/runbook#inventoryddown")
 	assert.Equal(t, "prometheus", s.Get(monitor).GetLabels()["release"])
 	assert.NotEmpty(t, s.Get(rules).Field("spec", "groups"))
 

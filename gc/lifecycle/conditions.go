@@ -60,7 +60,7 @@ func (p *pass) phaseConditions() []metav1.Condition {
 	conditions := []metav1.Condition{p.ready()}
 	switch {
 	case state.Phase == model.Blocked:
-		conditions = append(conditions, condition(v1alpha1.ConditionBlocked, true, state.Cause.ConditionReason(), state.Message))
+		conditions = append(conditions, condition(v1alpha1.ConditionBlocked, true, state.Cause.ConditionReason(), state.Message+". "+state.Cause.WayOut(p.key)))
 	case state.Phase == model.Pending && p.orders.refusal == nil:
 		conditions = append(conditions, condition(v1alpha1.ConditionAnchored, false, state.Cause.ConditionReason(), p.whyPending()))
 	}

@@ -31,7 +31,7 @@ func reasons(p *page) error {
 
 func metricsPage(p *page) error {
 	p.block("# Metrics")
-	p.block("`--metrics-listen` serves these, beside the usual `go_` and `process_` ones. [The guide](../metrics.md) covers alerts and probes.")
+	p.block("`--metrics-listen` serves these, beside the usual `go_` and `process_` ones. [Operations](../operations.md#metrics) covers alerts and probes.")
 	p.table("Metric", "Type", "Labels", "Meaning")
 	for _, d := range metrics.Catalog {
 		p.row(code(d.Name), string(d.Type), code(d.Labels...), d.Help)

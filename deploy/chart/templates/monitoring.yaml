@@ -25,5 +25,5 @@ metadata:
   labels:
     {{- merge (include "inventoryd.labels" . | fromYaml) .Values.prometheusRule.labels | toYaml | nindent 4 }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | nindent 2 }}
+  {{- .Files.Get "files/alerts.yaml" | replace "runbook_url: docs/runbook.md" (print "runbook_url: " (.Values.prometheusRule.runbookURL | default "docs/runbook.md")) | nindent 2 }}
 {{- end }}

@@ -14,6 +14,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, kind: Secret, reason: stuck, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydobjectsleaked
               summary: Objects have outlived their cluster.
               description: "ops/dev has left 2 of kind Secret behind (stuck). Run: inventoryd leaks -n ops"
 
@@ -31,6 +32,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: inventoryd, severity: critical}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydmassremoval
               summary: Many clusters have lost their anchors at once.
               description: "inventoryd holds the removal of 25 clusters, and deletes nothing of theirs until someone approves. Run: inventoryd remove --waiting -A --dry-run"
 
@@ -47,6 +49,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydremovalblocked
               summary: A removal cannot finish.
               description: "The removal of ops/dev has been blocked for an hour. Its condition Blocked says what it waits for."
 
@@ -62,6 +65,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: info}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydremovalimminent
               summary: A grace period is about to end.
               description: "The removal of ops/dev starts in 3h 50m 0s. Run: inventoryd plan -n ops dev"
 
@@ -80,6 +84,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydclusternotready
               summary: A cluster may be leaking unseen.
               description: "ops/dev has not been ready for 30 minutes. Its condition Ready says why."
 
@@ -96,6 +101,7 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydwatchesfailing
               summary: Some kinds cannot be watched.
               description: "2 kinds cannot be read on the target of ops/dev. Its condition KindsUnreadable names them."
 
@@ -112,6 +118,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: inventoryd, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventoryddeletesfailing
               summary: Deletes keep failing.
               description: "DELETE requests of inventoryd have been refused or failing for 30 minutes. Run: inventoryd leaks -A"
 
@@ -127,6 +134,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: inventoryd, severity: critical}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydstoreunwritable
               summary: The inventory cannot be written.
               description: "inventoryd records and deletes nothing. Its volume is probably full."
 
@@ -145,6 +153,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: slow, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydstoreslow
               summary: The inventory's volume is slow.
               description: "One commit in a hundred of slow takes over a second."
 
@@ -160,6 +169,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: inventoryd, severity: critical}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydnotleading
               summary: No daemon runs this shard's clusters.
               description: "inventoryd cannot get its Lease or cannot list TrackedClusters. Its /readyz says which."
 
@@ -176,6 +186,7 @@ tests:
         exp_alerts:
           - exp_labels: {job: inventoryd-east, severity: critical}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventoryddown
               summary: inventoryd is not being scraped.
               description: "inventoryd-east has sent no metrics for 10 minutes, so no other alert of inventoryd can fire for it."
 
@@ -192,5 +203,6 @@ tests:
         exp_alerts:
           - exp_labels: {cluster_namespace: ops, cluster_name: dev, severity: warning}
             exp_annotations:
+              runbook_url: docs/runbook.md#inventorydsyncfailing
               summary: The built-in syncer cannot copy everything.
               description: "Some sources of ops/dev have no right copy. Its condition Synced says why."
