@@ -109,7 +109,10 @@ type load struct{ lists, bytes float64 }
 
 func (r *rig) load() load {
 	text := serverMetrics(r.T, r.Kube)
-	isList := func(labels map[string]string) bool { return labels["verb"] == "LIST" }
+	// Admission itself lists a namespace's LimitRanges when a Pod is created there.
+	isList := func(labels map[string]string) bool {
+		return labels["verb"] == "LIST" && (labels["resource"] != "limitranges" || labels["scope"] != "namespace")
+	}
 	return load{sum(r.T, text, "apiserver_request_total", isList), sum(r.T, text, "apiserver_response_sizes", isList)}
 }
 

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	watchtools "k8s.io/client-go/tools/watch"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/internal/testenv/controlplane"
@@ -155,7 +156,8 @@ func (r *rig) timeRemoval(clusters ...*world.Cluster) time.Duration {
 	// From the server's cache: a consistent list would delay the daemon's own by up to 100 ms.
 	now, err := tracked.List(ctx, metav1.ListOptions{ResourceVersion: "0", FieldSelector: kube.NameSelector(clusters[0].Name)})
 	require.NoError(r.T, err)
-	w, err := tracked.Watch(ctx, metav1.ListOptions{ResourceVersion: now.GetResourceVersion()})
+	// A busy server ends a watch that falls behind.
+	w, err := watchtools.NewRetryWatcherWithContext(ctx, now.GetResourceVersion(), kube.ListWatch(tracked, metav1.ListOptions{}))
 	require.NoError(r.T, err)
 	defer w.Stop()
 	waiting := map[string]bool{}

@@ -107,7 +107,7 @@ func BenchmarkShapes(b *testing.B) {
 	}
 }
 
-// BenchmarkSmallRemoval leaves out the first, which also reads the bodies of all the host's Pods.
+// BenchmarkSmallRemoval leaves out the first, which also reads bodies that the later ones find in memory.
 func BenchmarkSmallRemoval(b *testing.B) {
 	r := newHost(b, 0)
 	var times []time.Duration

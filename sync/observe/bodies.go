@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -70,9 +69,12 @@ func (s *Session) Bodies(ctx context.Context, objects []*model.Meta) (map[string
 }
 
 func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
-	unread := slices.DeleteFunc(slices.Clone(objects), func(m *model.Meta) bool {
-		return f.bodies[m.UID].version == bodyVersion(m.Kind.GroupKind, m.Generation, m.ResourceVersion)
-	})
+	var unread []*model.Meta
+	for _, m := range objects {
+		if !f.hasBody(m) {
+			unread = append(unread, m)
+		}
+	}
 	if len(unread) == 0 {
 		return nil
 	}
@@ -88,7 +90,12 @@ func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
 			readings = append(readings, readingOf(m))
 		}
 	} else {
-		f.session.Read(func(view View) { readings = planReadings(view, unread, nil) })
+		f.session.Read(func(view View) {
+			if len(f.session.planning) > 1 {
+				unread = f.withTracked(unread)
+			}
+			readings = planReadings(view, unread, nil)
+		})
 	}
 	var keeping sync.Mutex
 	var g errgroup.Group
@@ -97,6 +104,24 @@ func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
 		g.Go(func() error { return f.listBodies(ctx, r, &keeping) })
 	}
 	return g.Wait()
+}
+
+func (f *feed) hasBody(m *model.Meta) bool {
+	return f.bodies[m.UID].version == bodyVersion(m.Kind.GroupKind, m.Generation, m.ResourceVersion)
+}
+
+// withTracked adds the other clusters' objects. While several plan at once, a fleet may be going, and each would ask for its own.
+func (f *feed) withTracked(unread []*model.Meta) []*model.Meta {
+	asked := make(map[string]bool, len(unread))
+	for _, m := range unread {
+		asked[m.UID] = true
+	}
+	for m := range f.objects() {
+		if len(f.session.trackersOf[m.UID]) > 0 && !asked[m.UID] && !f.hasBody(m) {
+			unread = append(unread, m)
+		}
+	}
+	return unread
 }
 
 func (f *feed) listBodies(ctx context.Context, r reading, keeping *sync.Mutex) error {

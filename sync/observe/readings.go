@@ -1,8 +1,11 @@
 package observe
 
 import (
+	"maps"
+	"slices"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
@@ -58,57 +61,94 @@ func commonNamespace(objects []*model.Meta) string {
 	return objects[0].Namespace
 }
 
-// planReadings returns the cheapest lists that have some objects of one feed between them: one for all,
-// or one for each marker or namespace, or one for each object. markers holds, by UID, a rule whose labels an object has.
+// planReadings returns the cheapest lists that have some objects of one feed between them: one for all, or one for each
+// set of marker labels or namespace, or one for each object. markers holds, by UID, a rule whose labels an object has.
 func planReadings(view View, objects []*model.Meta, markers map[string]*match.Rule) []reading {
-	type group struct {
-		marker    *match.Rule
-		namespace string
-	}
-	groups := map[group][]*model.Meta{}
+	// The clusters of one system have the same labels, with other values.
+	type group struct{ labelKeys, namespace string }
+	groups, groupOf := map[group][]*model.Meta{}, map[*match.Rule]group{}
 	for _, m := range objects {
-		g := group{marker: markers[m.UID]}
-		if g.marker == nil {
-			g.namespace = m.Namespace
+		g, marker := group{namespace: m.Namespace}, markers[m.UID]
+		if marker != nil {
+			if _, known := groupOf[marker]; !known {
+				groupOf[marker] = group{labelKeys: strings.Join(slices.Sorted(maps.Keys(marker.Labels)), ",")}
+			}
+			g = groupOf[marker]
 		}
 		groups[g] = append(groups[g], m)
 	}
-	kind := objects[0].Kind.GroupKind
-	all := view.Count(kind, commonNamespace(objects))
+	all := view.Count(objects[0].Kind.GroupKind, commonNamespace(objects))
 	var readings []reading
 	cost := 0
-	for g, members := range groups {
-		if cost >= requestCost+all {
-			break
-		}
-		some, costs := planGroup(view, members, g.marker)
+	for _, members := range groups {
+		some, costs := planGroup(view, members, markers)
 		readings, cost = append(readings, some...), cost+costs
-	}
-	if cost >= requestCost+all && len(objects) > 1 {
-		return []reading{newReading(objects, "", all)}
+		if cost >= requestCost+all && len(objects) > 1 {
+			return []reading{newReading(objects, "", all)}
+		}
 	}
 	return readings
 }
 
-func planGroup(view View, objects []*model.Meta, marker *match.Rule) (readings []reading, cost int) {
+func planGroup(view View, objects []*model.Meta, markers map[string]*match.Rule) (readings []reading, cost int) {
 	kind, namespace := objects[0].Kind.GroupKind, commonNamespace(objects)
 	passed := view.Count(kind, namespace)
 	listed, selector, oneByOne := passed, "", len(objects)*(requestCost+1)
 	cost = requestCost + passed/passedPerItem
-	if marker != nil && cost < oneByOne {
-		marks := match.Labels(marker.Labels)
-		listed, selector = 0, labels.Set(marker.Labels).String()
+	if markers[objects[0].UID] != nil && cost < oneByOne {
+		choice := anyOf(objects, markers)
+		listed, selector = 0, choice.String()
 		for m := range view.OfKind(kind, namespace) {
-			if match.HasAll(&m.Sight, marks) {
+			if choice.matches(m) {
 				listed++
 			}
 		}
 	}
-	if cost+listed < oneByOne {
+	if cost+listed < oneByOne && len(selector) <= longestSelector {
 		return []reading{newReading(objects, selector, listed)}, cost + listed
 	}
 	for _, m := range objects {
 		readings = append(readings, readingOf(m))
 	}
 	return readings, oneByOne
+}
+
+// longestSelector keeps a URL within what proxies take.
+const longestSelector = 4000
+
+// labelChoice asks of each of some labels that it has any of some values.
+type labelChoice struct {
+	values map[string][]string
+	marks  map[model.Mark]bool
+}
+
+func anyOf(objects []*model.Meta, markers map[string]*match.Rule) labelChoice {
+	c := labelChoice{map[string][]string{}, map[model.Mark]bool{}}
+	for _, m := range objects {
+		for key, value := range markers[m.UID].Labels {
+			if mark := model.Label(key, value); !c.marks[mark] {
+				c.marks[mark], c.values[key] = true, append(c.values[key], value)
+			}
+		}
+	}
+	return c
+}
+
+func (c labelChoice) matches(m *model.Meta) bool {
+	found := 0
+	for _, field := range m.Fields {
+		if c.marks[field.Mark] {
+			found++
+		}
+	}
+	return found == len(c.values)
+}
+
+// String is the selector. Its words are valid, since objects have them as labels.
+func (c labelChoice) String() string {
+	var terms []string
+	for key, values := range c.values {
+		terms = append(terms, key+" in ("+strings.Join(values, ",")+")")
+	}
+	return strings.Join(terms, ",")
 }
