@@ -33,6 +33,9 @@ func (s *Server) recordOf(o wire.Object) record {
 	if o.State == model.Gone {
 		r.Badge.Label = "Gone"
 	}
+	if o.Outcome == model.OutcomeDeleted {
+		r.Badge.Label = "Gone: inventoryd deleted it"
+	}
 	return r
 }
 

@@ -69,7 +69,7 @@ func TestQuestions(t *testing.T) {
 	why := run("why", "configmap/"+ns+"/old")
 	assert.Contains(t, ok(t, why), successor.UID())
 	assert.Contains(t, why.Stderr, made[2].UID())
-	assert.Contains(t, ok(t, run("why", made[2].UID())), "inventoryd did not delete it")
+	assert.Contains(t, ok(t, run("why", made[2].UID())), "inventoryd sent no DELETE for it")
 
 	assert.Contains(t, ok(t, run("completion", "bash")), "__start_inventoryd")
 	assert.Contains(t, run("receipt", c.Name).Stderr, "no removal has begun")

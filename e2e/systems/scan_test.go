@@ -122,6 +122,10 @@ func TestScanOfTheVclusterRecording(t *testing.T) {
 	}
 	table := world.Run(t, "", "scan", "--kubeconfig", k.Kubeconfig, "-n", r.namespace)
 	assert.Contains(t, table.Stdout, "vcluster-high-x-"+r.namespace+"-x-dev")
+	assert.NotContains(t, table.Stderr, "rancher", "nothing here is Rancher's")
+	assert.Contains(t, runScan(t, k.Kubeconfig, "--preset", "rancher").stderr, "Not judged: rancher")
+	assert.Len(t, runScan(t, k.Kubeconfig, "--cluster", "dev."+r.namespace+".vcluster").Items, 6)
+	assert.Contains(t, runScan(t, k.Kubeconfig, "--cluster", "dve").stderr, `no cluster named "dve"`)
 
 	for _, answer := range []string{"", "n\n"} {
 		asked := world.Run(t, answer, "scan", "--clean", "--kubeconfig", k.Kubeconfig, "-n", r.namespace)
@@ -263,7 +267,9 @@ func TestScanLeavesToTheDaemonWhatATrackedClusterCovers(t *testing.T) {
 	covered, untracked := w.CreateAs("vcluster", vclusterClass(ns, "dev", "high")), w.CreateAs("vcluster", vclusterClass(ns, "old", "high"))
 	w.Delete(c.Anchor)
 	c.AwaitPhase(model.Scheduled)
-	assert.Len(t, clean(t, w.Kubeconfig, "-n", ns).Items, 1)
+	cleaned := clean(t, w.Kubeconfig, "-n", ns)
+	assert.Len(t, cleaned.Items, 1)
+	assert.Contains(t, cleaned.stderr, "inventoryd plan "+world.Home+"/"+c.Name)
 	w.AwaitGone(untracked)
 	w.AssertAlive(covered)
 }

@@ -198,14 +198,15 @@ func (p Printer) History(h *wire.History) error {
 func (p Printer) sayWhoDeleted(records []wire.Object) {
 	var gone *wire.Object
 	for i, r := range records {
-		if r.Outcome == model.OutcomeDeleted {
+		switch r.Outcome {
+		case model.OutcomeDeleted:
 			p.Say("inventoryd deleted it at %s, for %s.", stamp(r.Changed), r.Cluster)
 			return
-		} else if r.Outcome == model.OutcomeGone {
+		case model.OutcomeGone:
 			gone = &records[i]
 		}
 	}
 	if gone != nil {
-		p.Say("inventoryd did not delete it, and found it gone at %s: someone else did, or Kubernetes took it along with its owner or namespace.", stamp(gone.Changed))
+		p.Say("inventoryd sent no DELETE for it, and found it gone at %s: someone else deleted it, or Kubernetes took it along with its owner or namespace.", stamp(gone.Changed))
 	}
 }
