@@ -16,8 +16,11 @@ build:
 
 # Two packages at a time, because each may run a control plane of its own.
 # No cached results: Go cannot see that a test builds the binary and runs it.
+# The exploration of the state machine has one goroutine, so the race detector would only slow it.
+EXPLORATION := TestEveryReachableState|TestTheExplorationNotices
 test:
-	$(GO) test -count=1 -race -p 2 -timeout 80m $(TESTFLAGS) $(PACKAGES)
+	$(GO) test -count=1 -race -p 2 -parallel 4 -timeout 80m -skip '$(EXPLORATION)' $(TESTFLAGS) $(PACKAGES)
+	$(if $(filter ./... ./gc/phase,$(PACKAGES)),$(GO) test -count=1 -run '$(EXPLORATION)' ./gc/phase)
 
 # It needs Chromium or Chrome: on PATH, or named in CHROMIUM.
 browser:

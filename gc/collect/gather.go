@@ -137,7 +137,7 @@ func (g *gathering) readBodies(ctx context.Context) (err error) {
 	})
 	// What could use an object of a failing kind waits anyway.
 	wanted = slices.DeleteFunc(wanted, func(m *model.Meta) bool { return g.survey.Fault(m.Ref()) != nil })
-	g.bodies, err = g.session.Bodies(ctx, wanted)
+	g.bodies, err = g.session.Bodies(ctx, wanted, g.rules)
 	return err
 }
 

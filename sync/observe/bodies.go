@@ -16,6 +16,7 @@ import (
 	"inventoryd.dev/inventoryd/gc/graph"
 	"inventoryd.dev/inventoryd/internal/kube"
 	"inventoryd.dev/inventoryd/model"
+	"inventoryd.dev/inventoryd/sync/match"
 )
 
 type versionedBody struct {
@@ -36,7 +37,8 @@ func bodyVersion(kind model.GroupKind, generation int64, resourceVersion string)
 
 // Bodies returns, by UID, what the graph needs of some objects' bodies. It reads
 // each once for all clusters. An object that has gone, or may not be read, has none.
-func (s *Session) Bodies(ctx context.Context, objects []*model.Meta) (map[string]*graph.Body, error) {
+// The labels of rules narrow the lists.
+func (s *Session) Bodies(ctx context.Context, objects []*model.Meta, rules *match.Rules) (map[string]*graph.Body, error) {
 	byFeed := map[*feed][]*model.Meta{}
 	s.mu.RLock()
 	for _, m := range objects {
@@ -52,7 +54,7 @@ func (s *Session) Bodies(ctx context.Context, objects []*model.Meta) (map[string
 		g.Go(func() error {
 			f.reading.Lock()
 			defer f.reading.Unlock()
-			if err := f.readBodies(ctx, objects); err != nil {
+			if err := f.readBodies(ctx, objects, rules); err != nil {
 				return fmt.Errorf("learn what %s need: %w", objects[0].Kind.Plural(), err)
 			}
 			mu.Lock()
@@ -68,7 +70,7 @@ func (s *Session) Bodies(ctx context.Context, objects []*model.Meta) (map[string
 	return bodies, g.Wait()
 }
 
-func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
+func (f *feed) readBodies(ctx context.Context, objects []*model.Meta, rules *match.Rules) error {
 	var unread []*model.Meta
 	for _, m := range objects {
 		if !f.hasBody(m) {
@@ -94,7 +96,7 @@ func (f *feed) readBodies(ctx context.Context, objects []*model.Meta) error {
 			if len(f.session.planning) > 1 {
 				unread = f.withTracked(unread)
 			}
-			readings = planReadings(view, unread, nil)
+			readings = planReadings(view, unread, markersOf(unread, rules))
 		})
 	}
 	var keeping sync.Mutex

@@ -22,7 +22,7 @@ type reading struct {
 
 // What a list costs a server, in items that it sends.
 const (
-	requestCost = 10
+	requestCost = 20
 	// passedPerItem is how many objects a selector passes over for the cost of one.
 	passedPerItem = 50
 	// readingPage bounds a page. Below it no limit is sent, with which an older server would go to etcd and not to its cache.
