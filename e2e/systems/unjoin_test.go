@@ -3,8 +3,10 @@ package systems
 import (
 	"encoding/base64"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -223,6 +225,18 @@ func TestANameThatIsJoinedAgainForAnotherMember(t *testing.T) {
 	j.AwaitCondition(v1alpha1.ConditionGuarded, true, "")
 	j.Target = other
 	assert.Len(t, j.policies(), 2)
+}
+
+func TestAMembersTokenIsNotOfferedToTheNextOfItsName(t *testing.T) {
+	j := join(t, "removal: {gracePeriod: 1h}")
+	j.leave()
+	j.AwaitPhase(model.Scheduled)
+	var asked atomic.Bool
+	next := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Store(true) }))
+	defer next.Close()
+	j.Create(j.Anchor.With("metadata: {uid: null, resourceVersion: null, managedFields: null}, spec: {apiEndpoint: %q}", next.URL))
+	assert.Contains(t, j.AwaitCondition(v1alpha1.ConditionReady, false, "TargetChanged").Message, "the credential is for")
+	assert.False(t, asked.Load())
 }
 
 func TestGuardedObjectsAreUnmarkedOnceTheAnchorIsTerminating(t *testing.T) {

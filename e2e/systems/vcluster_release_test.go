@@ -60,3 +60,22 @@ func TestAReleaseThatLivesOnWithoutItsVclusterKeepsItsRecords(t *testing.T) {
 	assertKept(c, model.ReasonInUse, r.records()...)
 	w.AssertAlive(r.configMap("other"))
 }
+
+func TestARemovalYieldsToANewInstallAndToAnotherRelease(t *testing.T) {
+	w := parallel(t)
+	namespace := w.NewNamespace()
+	c := track(w, "vcluster", vclusterAnchor(w.Kube, namespace, "dev"), "")
+	class := w.CreateAs("vcluster", vclusterClass(namespace, "dev", "high"))
+	child := w.CreateAs("a-controller", world.ConfigMap(namespace, "child").OwnedBy(class))
+	c.AwaitRecorded(class, child)
+	w.Patch("helm", child, "metadata: {annotations: {meta.helm.sh/release-name: other, meta.helm.sh/release-namespace: %s}}", namespace)
+	record := w.CreateAs("Helm", world.Make("v1", "Secret", namespace, "sh.helm.release.v1.dev.v1").With(
+		"metadata: {labels: {owner: helm, name: dev, status: pending-install}}"))
+
+	w.Delete(w.Get(service(namespace, "dev")))
+	assert.Contains(t, c.AwaitCondition(v1alpha1.ConditionReady, false, "Anchors").Message, record.String())
+	w.AssertAlive(class, record)
+	w.Delete(record)
+	c.AwaitPhase(model.Removed)
+	assertKept(c, model.ReasonClaimedElsewhere, child)
+}

@@ -55,7 +55,7 @@ func (g *Grants) fallBackOnCopy(ctx context.Context) {
 
 // KeepCopy makes the copy fit the target's credential, which has to be usable. Kubernetes
 // deletes it with the TrackedCluster, should that go while no daemon runs.
-func (g *Grants) KeepCopy(ctx context.Context, tc *v1alpha1.TrackedCluster, server string) error {
+func (g *Grants) KeepCopy(ctx context.Context, tc *v1alpha1.TrackedCluster) error {
 	c, name := g.target, CopyOf(g.cluster)
 	g.noCopy, g.madeCopy = false, true
 	blank := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: name.Namespace, Name: name.Name, Labels: owned.Labels(name.Namespace)}}
@@ -63,8 +63,8 @@ func (g *Grants) KeepCopy(ctx context.Context, tc *v1alpha1.TrackedCluster, serv
 		s.Data = c.data
 		s.OwnerReferences = []metav1.OwnerReference{{APIVersion: v1alpha1.GroupVersion.String(), Kind: v1alpha1.Kind, Name: tc.Name, UID: tc.UID}}
 		metav1.SetMetaDataAnnotation(&s.ObjectMeta, originalAnnotation, c.name.String())
-		if server != "" {
-			metav1.SetMetaDataAnnotation(&s.ObjectMeta, serverAnnotation, server)
+		if c.server != "" {
+			metav1.SetMetaDataAnnotation(&s.ObjectMeta, serverAnnotation, c.server)
 		}
 	})
 	if err != nil {

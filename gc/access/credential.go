@@ -41,8 +41,9 @@ type credential struct {
 	absent bool
 	// data is the part of the Secret that keys and ca were taken from.
 	data map[string][]byte
-	// copied is true if they were taken from inventoryd's copy, and server is then the address that it gave.
+	// copied is true if they were taken from inventoryd's copy.
 	copied bool
+	// server is the address that the anchor gave while the Secret was there.
 	server string
 
 	// dialed is what conns were made of.

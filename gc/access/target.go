@@ -22,7 +22,16 @@ func (g *Grants) Targets(spec *v1alpha1.Spec, server string) ([]*kube.Conn, erro
 	case !spec.Remote() || g.target == nil:
 		return nil, errors.New("its credential has not been read")
 	}
-	return g.target.connections(&g.broker.pool, cmp.Or(spec.Target.Server, server, g.target.server))
+	c := g.target
+	switch {
+	case server == "":
+	case c.stale == nil:
+		c.server = server
+	case c.server != "" && c.server != server:
+		// The name has been joined again, and the last member's token is not for the new one to see.
+		return nil, fmt.Errorf("%w: the anchor now leads to %s, the credential is for %s, and %s", kube.ErrOtherCluster, server, c.server, c.stale.Error())
+	}
+	return c.connections(&g.broker.pool, cmp.Or(spec.Target.Server, server, c.server))
 }
 
 // Identify returns the first connection that leads to the pinned server or, with

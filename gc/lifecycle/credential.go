@@ -72,7 +72,7 @@ func (p *pass) tendCopy(ctx context.Context) {
 	case p.seen.Orders == phase.OrdersUnknown || p.seen.Orders == phase.OrdersReassigned:
 	case !over && p.credentialAtRisk():
 		if p.grants.MayCopy() && p.orders.tc != nil {
-			p.copyErr = p.grants.KeepCopy(ctx, p.orders.tc, state.Server)
+			p.copyErr = p.grants.KeepCopy(ctx, p.orders.tc)
 		}
 	case over || (p.grantErr == nil && p.orders.refusal == nil && (secret == nil || secret.Stale == nil || secret.Absent)):
 		p.copyErr = p.grants.EraseCopy(ctx, &p.orders.spec)

@@ -1,6 +1,7 @@
 package protect
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
@@ -49,7 +50,8 @@ func (p *secretPath) accepts(path string, now time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	is := func(known string) bool { return subtle.ConstantTimeCompare([]byte(path), []byte(known)) == 1 }
-	return is(p.current) || (p.previous != "" && is(p.previous) && (p.previousEnds.IsZero() || now.Before(p.previousEnds)))
+	ends := cmp.Or(p.previousEnds, p.since.Add(pathLife)) // even if the new one cannot be registered
+	return is(p.current) || (p.previous != "" && is(p.previous) && now.Before(ends))
 }
 
 // registered notes that the registration holds a path.

@@ -26,7 +26,8 @@ func TestAPathThatMayHaveBeenShownIsReplaced(t *testing.T) {
 			at := show(p)
 			assert.True(t, p.renew(true, at))
 
-			at = at.Add(time.Hour)
+			assert.False(t, p.accepts(first, at.Add(pathLife)), "even if the new one is never registered")
+			at = at.Add(pathLife / 2)
 			assert.True(t, p.accepts(first, at), "the registration still holds it")
 			assert.False(t, p.renew(true, at))
 			p.registered(p.get(), at)

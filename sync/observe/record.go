@@ -54,11 +54,29 @@ func (s sighting) record(tx *store.Tx) {
 		tx.Append(*change)
 	}
 	written := origin.LastWrite(s.meta, s.rules.Managers)
-	if (change == nil || change.Type != model.EventReleased) && (written > r.Written || slices.ContainsFunc(s.authors, s.rules.System)) {
+	systemWrote := written > r.Written || slices.ContainsFunc(s.authors, s.rules.System)
+	switch {
+	case !systemWrote || (change != nil && change.Type == model.EventReleased):
+	case s.takenSinceUnmarked(tx, r):
+		e := s.event(model.EventReleased, nil)
+		e.Detail = "inventoryd had taken its marker off, and a system has written to it since without putting that back"
+		tx.Append(e)
+	default:
 		e := s.event(model.EventSynced, nil)
 		e.Written, e.Source = written, s.meta.Source
 		tx.Append(e)
 	}
+}
+
+// takenSinceUnmarked is for an object that the system's manager has written to. With no marker left to lose, that is all that shows a take-over.
+func (s sighting) takenSinceUnmarked(tx *store.Tx, r *model.Record) (unmarked bool) {
+	if r.Origin != model.Created || r.Marked || r.Parent != "" || r.Source != "" || s.rules.Matches(s.meta) {
+		return false
+	}
+	for e := range tx.History(r, 0) {
+		unmarked = e.Type == model.EventUnmarked || (unmarked && e.Type != model.EventClaimed)
+	}
+	return unmarked
 }
 
 func (s sighting) event(t model.EventType, facts *model.Facts) model.Event {

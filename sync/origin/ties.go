@@ -70,7 +70,9 @@ func TakeOvers(r *model.Record, m *model.Meta, rules *match.Rules) (marks []Mark
 		deployer := preset.DeployerNamed(mention.Deployer)
 		writers := m.WritersIn(mention.Writers)
 		stranger := func(w model.Writer) bool {
-			return w.Counts() && !restored(m, w) && !rules.SystemOf(m, w.Manager) && !madeIt(r, m, mention, w.Manager)
+			// The tool that installed the system also serves others. Its mark is the system's only if a rule knows it.
+			system := rules.SystemOf(m, w.Manager) && (rules.Matches(m) || !match.Name(deployer.Managers, w.Manager))
+			return w.Counts() && !restored(m, w) && !system && !madeIt(r, m, mention, w.Manager)
 		}
 		switch {
 		case mention.String() == r.Mention:

@@ -102,7 +102,7 @@ func (c *Census) Kinds() []model.GroupKind {
 	for _, a := range append(spec.Anchors, spec.Policy().WaitFor...) {
 		kinds = union(kinds, []model.GroupKind{model.GroupKind(a.GroupKind())})
 	}
-	return kinds
+	return slices.DeleteFunc(kinds, func(kind model.GroupKind) bool { return slices.Contains(c.preset.hints, kind) })
 }
 
 // Hints returns more kinds that are worth adding if they can be listed.

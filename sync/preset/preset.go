@@ -36,7 +36,7 @@ type Preset struct {
 	attribution func(Object) (Attribution, bool)
 	// vouch is nil if an anchor keeps alive only the cluster of its own name.
 	vouch func(Object) []voucher
-	// hints are the kinds that vouch reads besides those of anchors and waitFor, and that a census can do without.
+	// hints are the kinds that a census reads if it may, and can do without.
 	hints []model.GroupKind
 	// selectors hold, for some of all these kinds, a label selector that every object that vouches has.
 	selectors map[model.GroupKind]string

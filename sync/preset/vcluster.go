@@ -32,9 +32,11 @@ var vcluster = Preset{
 				{APIVersion: "apps/v1", Kind: "StatefulSet", Namespace: c.Namespace, Name: c.Name},
 				{APIVersion: "apps/v1", Kind: "Deployment", Namespace: c.Namespace, Name: c.Name},
 			},
-			// Its Pod may outlive the workload. As an anchor, protect would stop it from restarting.
 			Removal: &v1alpha1.Removal{WaitFor: []v1alpha1.Anchor{
+				// Its Pod may outlive the workload. As an anchor, protect would stop it from restarting.
 				{APIVersion: "v1", Kind: "Pod", Namespace: c.Namespace, Labels: map[string]string{"app": "vcluster", "release": c.Name}},
+				// A new install writes its record, its accounts and its config before any anchor.
+				{APIVersion: "v1", Kind: "Secret", Namespace: c.Namespace, Labels: map[string]string{"owner": "helm", "name": c.Name, "status": "pending-install"}},
 			}},
 			Match: slices.Concat(vclusterNamespacedRules(c), vclusterScopedRules(vclusterScopedMarker(c)), vclusterChartRules(c), vclusterInstallRules(c)),
 			Sync: &v1alpha1.Sync{Source: v1alpha1.Source{
