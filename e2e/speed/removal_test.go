@@ -26,25 +26,32 @@ var (
 )
 
 // compare times removals and floods of the same shape in turn, and returns the
-// removals' median. The daemon is down during a flood.
+// removals' median. The daemon is down during a flood. Its first removal after
+// that is timed apart, since it reads bodies that later ones find in memory.
 func compare(b *testing.B, r *rig, create shape, n int) time.Duration {
-	var removals, floods, others []time.Duration
+	var firsts, removals, floods, others []time.Duration
 	var cpu float64
 	turns := *turns
 	if n > 2000 {
 		turns = min(turns, 3)
 	}
-	for range turns {
+	remove := func() (took time.Duration, cpu float64) {
 		c := r.Cluster("")
 		objects := create(r, c.Name, n)
 		r.awaitRecorded(len(objects))
 		r.settle()
 		cpu -= sum(b, r.daemonMetrics(), "process_cpu_seconds_total", nil)
 		stop := r.readMeanwhile(&others)
-		removals = append(removals, r.timeRemoval(c))
+		took = r.timeRemoval(c)
 		stop()
 		cpu += sum(b, r.daemonMetrics(), "process_cpu_seconds_total", nil)
 		require.Nil(b, r.Get(objects[len(objects)-1]))
+		return took, cpu
+	}
+	for range turns {
+		first, _ := remove()
+		took, spent := remove()
+		firsts, removals, cpu = append(firsts, first), append(removals, took), cpu+spent
 
 		r.Daemon.Stop()
 		floods = append(floods, r.flood(r.far, create(r, world.Name(), n)))
@@ -54,6 +61,7 @@ func compare(b *testing.B, r *rig, create shape, n int) time.Duration {
 	b.ReportMetric(median(removals).Seconds(), "s")
 	b.ReportMetric(median(floods).Seconds(), "flood-s")
 	b.ReportMetric(float64(median(removals))/float64(median(floods)), "x-flood")
+	b.ReportMetric(float64(median(firsts))/float64(median(floods)), "first-x-flood")
 	b.ReportMetric(cpu/float64(turns), "daemon-cpu-s")
 	b.ReportMetric(milliseconds(percentile(others, 100)), "slowest-other-GET-ms")
 	return median(removals)
