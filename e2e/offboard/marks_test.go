@@ -2,9 +2,11 @@ package offboard
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"inventoryd.dev/inventoryd/api/v1alpha1"
 	"inventoryd.dev/inventoryd/internal/testenv/world"
@@ -55,7 +57,15 @@ func TestARemovalThatEndsWithoutItsIdentityLeavesNoFinalizer(t *testing.T) {
 	c.AwaitReady()
 	blockOffboarding(c)
 	s.Delete(role)
-	c.AwaitCondition(v1alpha1.ConditionBlocked, true, "Anchors")
+	// An open watch outlives the right to it, and a blocked removal only waits on that. An edit makes it read again.
+	edits := 0
+	world.Until(t, "the anchors to be unreadable", func() bool {
+		edits++
+		s.Patch(world.Stranger, c.Tracked, "spec: {removal: {undoFor: %dh}}", edits)
+		time.Sleep(200 * time.Millisecond)
+		blocked := meta.FindStatusCondition(c.Status().Conditions, v1alpha1.ConditionBlocked)
+		return blocked != nil && blocked.Reason == "Anchors"
+	})
 	s.Daemon.Post(c.Path+"/abandon", nil)
 	s.AwaitGone(anchor)
 }
